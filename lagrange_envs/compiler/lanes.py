@@ -1,0 +1,255 @@
+"""Values that hold one number for each env of a block, and record the arithmetic done to them."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, NoReturn, Self
+
+import numpy as np
+from llvmlite import ir
+
+Number = Any
+"""A float, a NumPy array, `Lanes` or a `Dual`: physics and tasks are written once, for all four."""
+
+F64, I64, I32, I1 = ir.DoubleType(), ir.IntType(64), ir.IntType(32), ir.IntType(1)
+
+
+class Trace(ir.IRBuilder):
+    """The function being recorded, `width` envs at a time."""
+
+    def __init__(self, function: ir.Function, width: int) -> None:
+        super().__init__(function.append_basic_block())
+        self.width = width
+
+    def permute(self, first: ir.Value, second: ir.Value, order: list[int]) -> ir.Value:
+        return self.shuffle_vector(first, second, ir.Constant(ir.VectorType(I32, len(order)), order))
+
+    def intrinsic(self, name: str, *operands: ir.Value) -> ir.Value:
+        kind = operands[0].type
+        signature = ir.FunctionType(kind, [kind] * len(operands))
+        declared = self.module.declare_intrinsic(f"llvm.{name}.v{kind.count}f64", (), signature)
+        return self.call(declared, operands)
+
+    def scratch(self, kind: ir.Type, count: int = 1) -> ir.Value:
+        """Stack space, reserved once however often the current code runs."""
+        with self.goto_entry_block():
+            return self.alloca(kind, count)
+
+
+class Traced:
+    """A vector in a `Trace`. One of width 1 is the same for every env, and widens where it meets another."""
+
+    element: ClassVar[ir.Type]
+    __array_ufunc__ = None  # makes NumPy scalars defer to the reflected operators
+
+    def __init__(self, trace: Trace, vector: ir.Value) -> None:
+        self.trace, self.vector = trace, vector
+
+    @property
+    def width(self) -> int:
+        return self.vector.type.count
+
+    @classmethod
+    def vector_of(cls, trace: Trace, value: Any, width: int) -> ir.Value:
+        if not isinstance(value, Traced):
+            literal = float(value) if cls.element is F64 else int(value)
+            return ir.Constant(ir.VectorType(cls.element, width), [literal] * width)
+        if value.width == width:
+            return value.vector
+        return trace.permute(value.vector, value.vector, [0] * width)
+
+    def operands(self, *values: Any) -> list[ir.Value]:
+        width = max(value.width for value in values if isinstance(value, Traced))
+        return [self.vector_of(self.trace, value, width) for value in values]
+
+    def apply(self, instruction: str, *values: Any) -> Self:
+        return type(self)(self.trace, getattr(self.trace, instruction)(*self.operands(*values)))
+
+    def __bool__(self) -> NoReturn:
+        raise TypeError(
+            "compiled code cannot branch on a value that differs between envs: "
+            "use lagrange_envs.ops (where, minimum, maximum) and &, |, ~ in place of if, min, max, and, or"
+        )
+
+    def __float__(self) -> NoReturn:
+        raise TypeError("compiled code cannot call math or NumPy on an env's values: use lagrange_envs.ops")
+
+
+class Mask(Traced):
+    """One truth value for each env."""
+
+    element = I1
+
+    def __and__(self, other: Any) -> Mask:
+        return self.apply("and_", self, other)
+
+    def __or__(self, other: Any) -> Mask:
+        return self.apply("or_", self, other)
+
+    def __xor__(self, other: Any) -> Mask:
+        return self.apply("xor", self, other)
+
+    def __invert__(self) -> Mask:
+        return self ^ True
+
+    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
+
+    def any(self) -> ir.Value:
+        packed = ir.IntType(self.width)
+        return self.trace.icmp_unsigned("!=", self.trace.bitcast(self.vector, packed), packed(0))
+
+    def select(self, if_true: Any, if_false: Any) -> Any:
+        kind = kind_of(if_true, if_false)
+        width = max(value.width for value in (self, if_true, if_false) if isinstance(value, Traced))
+        choices = [kind.vector_of(self.trace, value, width) for value in (if_true, if_false)]
+        return kind(self.trace, self.trace.select(self.vector_of(self.trace, self, width), *choices))
+
+
+class Bits(Traced):
+    """One unsigned 64-bit integer for each env; arithmetic wraps."""
+
+    element = I64
+
+    def __add__(self, other: Any) -> Bits:
+        return self.apply("add", self, other)
+
+    def __mul__(self, other: Any) -> Bits:
+        return self.apply("mul", self, other)
+
+    def __and__(self, other: Any) -> Bits:
+        return self.apply("and_", self, other)
+
+    def __or__(self, other: Any) -> Bits:
+        return self.apply("or_", self, other)
+
+    def __xor__(self, other: Any) -> Bits:
+        return self.apply("xor", self, other)
+
+    def __lshift__(self, other: int) -> Bits:
+        return self.apply("shl", self, other)
+
+    def __rshift__(self, other: int) -> Bits:
+        return self.apply("lshr", self, other)
+
+    def top_bit(self) -> Mask:
+        return Mask(self.trace, self.trace.icmp_signed("<", *self.operands(self, 0)))
+
+    def as_float(self) -> Lanes:
+        return Lanes(self.trace, self.trace.bitcast(self.vector, ir.VectorType(F64, self.width)))
+
+
+class Lanes(Traced):
+    """One float64 for each env.
+
+    Products fuse into the sums that use them here, not in the optimiser, so that every kernel rounds
+    alike at every width: a single env, a batch and `Model.step` agree bit for bit.
+    """
+
+    element = F64
+    factors: tuple[Any, Any] | None = None
+
+    def call(self, intrinsic: str, *values: Any) -> Lanes:
+        return Lanes(self.trace, self.trace.intrinsic(intrinsic, *self.operands(*values)))
+
+    def __add__(self, other: Any) -> Any:
+        if not _is_number(other):
+            return NotImplemented
+        if _equals(other, 0):
+            return self
+        for product, addend in ((other, self), (self, other)):
+            if isinstance(product, Lanes) and product.factors:
+                return self.call("fmuladd", *product.factors, addend)
+        return self.apply("fadd", self, other)
+
+    def __mul__(self, other: Any) -> Any:
+        if not _is_number(other):
+            return NotImplemented
+        if not isinstance(other, Lanes) and other in (0, 1, -1):
+            return 0.0 if other == 0 else self if other == 1 else -self
+        product = self.apply("fmul", self, other)
+        product.factors = (self, other)
+        return product
+
+    def __neg__(self) -> Lanes:
+        negated = self.apply("fneg", self)
+        if self.factors:
+            negated.factors = (self.factors[0].apply("fneg", self.factors[0]), self.factors[1])
+        return negated
+
+    def __sub__(self, other: Any) -> Any:
+        return self + -other
+
+    def __rsub__(self, other: Any) -> Any:
+        return -self + other
+
+    def __truediv__(self, other: Any) -> Any:
+        if not _is_number(other):
+            return NotImplemented
+        return self.apply("fdiv", self, other) if isinstance(other, Lanes) else self * (1 / other)
+
+    def __rtruediv__(self, other: Any) -> Any:
+        return 0.0 if _equals(other, 0) else self.apply("fdiv", other, self)
+
+    def __pow__(self, exponent: int) -> Any:
+        return whole_power(self, exponent)
+
+    def __abs__(self) -> Lanes:
+        return self.call("fabs", self)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def _compare(self, relation: str, other: Any) -> Any:
+        if not _is_number(other):
+            return NotImplemented
+        return Mask(self.trace, self.trace.fcmp_ordered(relation, *self.operands(self, other)))
+
+    def __lt__(self, other: Any) -> Mask:
+        return self._compare("<", other)
+
+    def __le__(self, other: Any) -> Mask:
+        return self._compare("<=", other)
+
+    def __gt__(self, other: Any) -> Mask:
+        return self._compare(">", other)
+
+    def __ge__(self, other: Any) -> Mask:
+        return self._compare(">=", other)
+
+    def __eq__(self, other: Any) -> Mask:  # type: ignore[override]
+        return self._compare("==", other)
+
+    def __ne__(self, other: Any) -> Mask:  # type: ignore[override]
+        return ~(self == other)
+
+    def as_bits(self) -> Bits:
+        return Bits(self.trace, self.trace.bitcast(self.vector, ir.VectorType(I64, self.width)))
+
+
+def rounded_to_float32(number: Lanes | float) -> Number:
+    if not isinstance(number, Lanes):
+        return float(np.float32(number))
+    single = number.trace.fptrunc(number.vector, ir.VectorType(ir.FloatType(), number.width))
+    return Lanes(number.trace, number.trace.fpext(single, number.vector.type))
+
+
+def whole_power(base: Number, exponent: int) -> Number:
+    if exponent != int(exponent):
+        raise TypeError(f"compiled code takes whole powers only, not {exponent}: use ops.sqrt or ops.exp")
+    if exponent < 0:
+        return 1 / whole_power(base, -exponent)
+    return 1.0 if exponent == 0 else whole_power(base, exponent - 1) * base
+
+
+def kind_of(*values: Any) -> type[Traced]:
+    """The traced type that can hold all of `values`."""
+    for value in values:
+        if isinstance(value, Traced):
+            return type(value)
+    return Mask if all(isinstance(value, bool) for value in values) else Lanes
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Lanes | int | float)
+
+
+def _equals(value: Any, literal: float) -> bool:
+    return not isinstance(value, Lanes) and value == literal

@@ -1,0 +1,66 @@
+"""Checks on users' input that name the cause, and the error that a failed simulation raises."""
+
+import difflib
+import math
+from collections.abc import Collection, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+LARGEST = 1e12
+"""No state component or parameter may be larger in magnitude."""
+
+
+class SimulationError(ValueError):
+    """The motion diverged, or the parameters are too stiff to integrate."""
+
+
+def check_choice(what: str, value: Any, choices: Collection[str]) -> str:
+    if isinstance(value, str) and value in choices:
+        return value
+    nearest = difflib.get_close_matches(str(value), list(choices), n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    raise ValueError(f"Unknown {what} {value!r}.{hint} Valid choices: {', '.join(choices) or 'none'}.")
+
+
+def check_integer(what: str, value: Any, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise ValueError(f"{what} must be a whole number from {low:,} to {high:,}, not {value!r}.")
+    return int(value)
+
+
+def check_number(what: str, value: Any, low: float = 0.0, high: float = LARGEST) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        raise ValueError(f"{what} must be a number from {low:g} to {high:g}, not {value!r}.")
+    return float(value)
+
+
+def check_mapping(what: str, value: Any, names: Collection[str]) -> dict[str, Any]:
+    """A copy of a mapping whose keys are all among `names`. None counts as empty."""
+    if not isinstance(value, Mapping | None):
+        raise ValueError(f"{what} must be a dict with keys among {', '.join(names)}; not {value!r}.")
+    return {check_choice(f"name in {what}", name, names): entry for name, entry in (value or {}).items()}
+
+
+def as_floats(what: str, value: Any) -> NDArray[np.float64]:
+    """Real numbers as a C-contiguous float64 ndarray, which may be the caller's own."""
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{what} must be a rectangular array of numbers: {error}") from None
+    if array.dtype.kind not in "fiu":
+        raise ValueError(f"{what} must hold real numbers, not {array.dtype} ({value!r:.60}).")
+    return np.require(array, np.float64, "CAE")
+
+
+def check_finite(what: str, array: NDArray[np.float64], largest: float = math.inf) -> NDArray[np.float64]:
+    bad = ~(np.abs(array) < largest)
+    if bad.any():
+        index = tuple(int(i) for i in np.argwhere(bad)[0])
+        size = "" if largest == math.inf else f" and below {largest:g} in size"
+        raise ValueError(
+            f"{what} must be finite{size}, but has {array[index]}{f' at {index}' * bool(index)}."
+        )
+    return array
