@@ -1,0 +1,34 @@
+"""From a description's file to the equations file beside it."""
+
+import runpy
+from pathlib import Path
+
+from lagrange_envs.derivation.emit import BANNER, emit
+from lagrange_envs.derivation.lagrange import Derivation
+from lagrange_envs.derivation.mechanism import Mechanism
+
+
+def generated_path(description: Path) -> Path:
+    """`equations.py` for `description.py`, and `NAME_equations.py` for any other `NAME.py`."""
+    return description.with_name(f"{description.stem}_equations.py".removeprefix("description_"))
+
+
+def generated_source(description: Path) -> str:
+    """Runs the file, which must leave a `Mechanism` named `mechanism`, and derives its equations."""
+    mechanism = runpy.run_path(str(description)).get("mechanism")
+    if not isinstance(mechanism, Mechanism):
+        raise ValueError(f"{description} must define `mechanism = Mechanism()`.")
+    return emit(Derivation(mechanism), description.name)
+
+
+def derive(description: Path) -> Path:
+    """Write the equations beside their description, and return where."""
+    if not description.stem.isidentifier():
+        raise ValueError(f"Rename {description.name}: Python can import only names of letters, digits and _.")
+    target = generated_path(description)
+    if target.exists() and not target.read_text(encoding="utf-8-sig").startswith(BANNER):
+        raise ValueError(
+            f"{target} is not a generated file, so it will not be overwritten. Move or rename it."
+        )
+    target.write_text(generated_source(description), encoding="utf-8")
+    return target

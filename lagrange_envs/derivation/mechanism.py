@@ -1,0 +1,156 @@
+"""The description of a planar mechanism, as its author writes it."""
+
+import keyword
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import sympy as sp
+
+from lagrange_envs.errors import check_choice
+from lagrange_envs.physics.equations import Joint, Parameter
+from lagrange_envs.physics.parameters import check_value
+
+Expression = Any
+"""A SymPy expression or a number."""
+
+
+def point(x: Expression, y: Expression) -> sp.Matrix:
+    return sp.Matrix([x, y])
+
+
+def direction(angle: Expression) -> sp.Matrix:
+    """The unit vector at `angle` anticlockwise from +x."""
+    return point(sp.cos(angle), sp.sin(angle))
+
+
+@dataclass(frozen=True)
+class Coordinate:
+    joint: Joint
+    value: sp.Symbol
+    rate: sp.Symbol
+    damping: Expression
+    max_effort: Expression
+    range: tuple[Expression, Expression]
+    speed: Expression
+
+
+@dataclass(frozen=True)
+class Body:
+    name: str
+    mass: Expression
+    inertia: Expression
+    angle: Expression
+    pivot: sp.Matrix
+    com: sp.Matrix
+
+
+class Mechanism:
+    """Parameters, joints, and bodies or energies, in SI units with x right and y up.
+
+    Set `tip` to the point that tasks, pushes and soil act on. `gravity` is a parameter from the start.
+    """
+
+    def __init__(self, first_index: int = 1, mass_letter: str = "M") -> None:
+        """The arguments only set the notation of the reference: the first entry of M is M₁₁ by default."""
+        self.first_index, self.mass_letter = first_index, mass_letter
+        self.parameters: dict[sp.Symbol, Parameter] = {}
+        self.notation: dict[sp.Symbol, str] = {}
+        self.coordinates: list[Coordinate] = []
+        self.bodies: list[Body] = []
+        self.kinetic: Expression = sp.S.Zero
+        self.potential: Expression = sp.S.Zero
+        self.tip: Any = None
+        self.resistance: Callable[[Expression, Expression], Expression] | None = None
+        """Optional: the largest force (N) with which a medium opposes the motion of a tip at (x, y)."""
+        self.gravity = self.parameter("gravity", 9.81, "m/s²", "any", symbol="g")
+
+    def parameter(
+        self,
+        name: str,
+        default: float,
+        unit: str,
+        sign: str = "positive",
+        *,
+        maximum: float | None = None,
+        symbol: str | None = None,
+    ) -> sp.Symbol:
+        """Declare a number that users may set. `sign` is "positive", "nonnegative" or "any"."""
+        declared = Parameter(name, float(default), unit, check_choice("sign", sign, SIGNS), maximum)
+        check_value(declared, default)
+        variable = self._declare(name, symbol)
+        self.parameters[variable] = declared
+        return variable
+
+    def hinge(self, name: str, **details: Any) -> sp.Symbol:
+        """Add a turning joint and return its angle. Keywords: see `slide`."""
+        return self._joint(name, False, **details)
+
+    def slide(self, name: str, **details: Any) -> sp.Symbol:
+        """Add a sliding joint and return its position.
+
+        Keywords, each a number or an expression of parameters: viscous `damping`; `max_effort`, which
+        makes the joint driven; `stops`, the (low, high) that it cannot pass; `travel`, the (low, high) that
+        position targets and planners keep to where there are no stops; `speed`, the range of velocity
+        targets. `symbol` is its letter in the reference.
+        """
+        return self._joint(name, True, **details)
+
+    def rate(self, coordinate: sp.Symbol) -> sp.Symbol:
+        """The time derivative of a joint's angle or position, for writing kinetic energy."""
+        return {entry.value: entry.rate for entry in self.coordinates}[coordinate]
+
+    def body(
+        self,
+        name: str,
+        *,
+        mass: Expression,
+        com: Any,
+        inertia: Expression = 0,
+        angle: Expression = 0,
+        pivot: Any = None,
+    ) -> None:
+        """Add a rigid body with its centre of mass at `com` and `inertia` about it. `pivot` is for drawing."""
+        self.bodies.append(
+            Body(name, mass, inertia, angle, point(*(com if pivot is None else pivot)), point(*com))
+        )
+
+    def add_energy(self, kinetic: Expression = 0, potential: Expression = 0) -> None:
+        """Add to the Lagrangian directly, in place of bodies or beside them: a spring, a rotor's inertia."""
+        self.kinetic += kinetic
+        self.potential += potential
+
+    def _joint(
+        self,
+        name: str,
+        slides: bool,
+        damping: Expression = 0,
+        max_effort: Expression = None,
+        stops: tuple[Expression, Expression] | None = None,
+        travel: tuple[Expression, Expression] | None = None,
+        speed: Expression = 5,
+        symbol: str | None = None,
+    ) -> sp.Symbol:
+        joint = Joint(name, slides, max_effort is not None, stops is not None)
+        letter = symbol or f"q{subscript(self.first_index + len(self.coordinates))}"
+        value = self._declare(joint.coordinate, letter)
+        rate = self._declare(f"{name}_velocity", f"{letter[0]}\N{COMBINING DOT ABOVE}{letter[1:]}")
+        span = stops or travel or ((-1, 1) if slides else (-sp.pi, sp.pi))
+        self.coordinates.append(Coordinate(joint, value, rate, damping, max_effort, span, speed))
+        return value
+
+    def _declare(self, name: str, symbol: str | None) -> sp.Symbol:
+        if not name.isidentifier() or keyword.iskeyword(name) or name.startswith("_"):
+            raise ValueError(f"{name!r} cannot be a name: use letters, digits and inner underscores.")
+        variable = sp.Symbol(name, real=True)
+        if variable in self.notation:
+            raise ValueError(f"{name!r} is declared twice.")
+        self.notation[variable] = symbol or name
+        return variable
+
+
+SIGNS = ("positive", "nonnegative", "any")
+
+
+def subscript(number: int | str) -> str:
+    return str(number).translate(str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉"))

@@ -1,0 +1,1 @@
+"""Mechanics common to all systems: integration, stops, soil, and the `Model` that users call."""

@@ -1,0 +1,58 @@
+"""A medium that opposes the tip's motion with a bounded force, as dry friction does.
+
+The force is found once for each substep, from where it leaves the tip's velocity at the substep's end.
+Unlike steep viscous friction that is not stiff, and a tip that the soil can hold stays quite still.
+"""
+
+from lagrange_envs.ops import Number, Vector, clip, dot, maximum, norm, solve, where
+from lagrange_envs.physics.equations import Equations, Matrix, Params
+from lagrange_envs.physics.vectors import plus, plus_diagonal, scaled, times, transposed
+
+NEWTON_STEPS = 3
+TINY = 1e-30
+
+
+def sliding_forces(equations: Equations, q: Vector, qd: Vector, p: Params) -> Vector:
+    """The generalised force on a moving tip: the full resistance, against its velocity."""
+    if equations.resistance is None:
+        return [0.0] * len(q)
+    jacobian = equations.tip_jacobian(q, p)
+    velocity = times(jacobian, qd)
+    limit = equations.resistance(equations.tip_position(q, p), p)
+    return times(transposed(jacobian), scaled(velocity, -limit / maximum(norm(velocity), TINY)))
+
+
+def substep_forces(
+    limit: Number, jacobian: Matrix, inertia: Matrix, held: Vector, qd: Vector, force: Vector, h: Number
+) -> Vector:
+    """The generalised force, from a tip force of at most `limit`, that slows the tip most over `h` seconds.
+
+    `force` is the net of all other generalised forces.
+    """
+    reactions = [solve(inertia, row, held) for row in jacobian]
+    mobility = [scaled(times(jacobian, reaction), h) for reaction in reactions]
+    before = times(jacobian, qd)
+    unopposed = plus(before, times(reactions, force), h)
+    tip_force = _best_within(limit, mobility, unopposed)
+
+    # Where the tip turns round within the substep, that force could push it along on balance.
+    slowing = dot(tip_force, times(mobility, tip_force))
+    share = clip(-dot(tip_force, plus(before, unopposed)) / maximum(slowing, TINY), 0.0, 1.0)
+    return times(transposed(jacobian), scaled(tip_force, share))
+
+
+def _best_within(limit: Number, mobility: Matrix, velocity: Vector) -> Vector:
+    """The f with |f| ≤ limit that minimises ½ fᵀ A f + fᵀ v: f = −(A + s I)⁻¹ v, for the least s ≥ 0 that fits."""
+    trace = mobility[0][0] + mobility[1][1]
+    least = 1e-9 * trace + TINY  # held joints can leave A singular
+    inverse_limit = 1 / maximum(limit, TINY)
+    shift = maximum(norm(velocity) * inverse_limit - trace, least)
+    for step in range(NEWTON_STEPS + 1):
+        (a, b), (_, d) = plus_diagonal(mobility, (shift, shift))
+        inverse = [scaled(row, 1 / (a * d - b * b)) for row in ((d, -b), (-b, a))]
+        force = scaled(times(inverse, velocity), -1.0)
+        excess = norm(force) * inverse_limit
+        if step < NEWTON_STEPS:  # on 1/|f|, which is nearly linear in s
+            curvature = maximum(dot(force, times(inverse, force)), TINY)
+            shift = maximum(shift + (excess - 1) * dot(force, force) / curvature, least)
+    return scaled(force, where(excess > 1, 1 / excess, 1.0))

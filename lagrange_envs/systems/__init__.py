@@ -1,0 +1,1 @@
+"""One folder for each built-in system: its description, generated equations, tasks and scene."""
