@@ -1,0 +1,25 @@
+"""Gymnasium environments with exact, open dynamics. Importing this registers their ids and compiles nothing."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from lagrange_envs.registry import make_model, register
+
+if TYPE_CHECKING:
+    from lagrange_envs.evaluation import evaluate
+    from lagrange_envs.physics.model import Model
+    from lagrange_envs.system import System
+
+__all__ = ["Model", "System", "evaluate", "make_model", "register"]
+
+register("CartPendulum-v0", "lagrange_envs.systems.cart_pendulum.tasks:SYSTEM")
+register("RPRArm-v0", "lagrange_envs.systems.rpr_arm.tasks:SYSTEM")
+register("Excavator-v0", "lagrange_envs.systems.excavator.tasks:SYSTEM")
+
+_LAZY = {"evaluate": "evaluation", "Model": "physics.model", "System": "system"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)

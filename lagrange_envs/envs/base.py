@@ -1,0 +1,187 @@
+"""What a single env and a batch have in common. On a batch, every array has a leading axis of envs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium.error import ResetNeeded
+from numpy.typing import ArrayLike, NDArray
+
+from lagrange_envs.envs import spaces
+from lagrange_envs.envs.camera import Camera
+from lagrange_envs.envs.goals import goals_at
+from lagrange_envs.envs.options import RENDER_MODES, REWARDS, Options
+from lagrange_envs.envs.rewards import goal_reward
+from lagrange_envs.envs.simulation import Simulation
+from lagrange_envs.envs.snapshot import Snapshot
+from lagrange_envs.envs.task_view import TaskView
+from lagrange_envs.errors import as_floats, check_finite
+from lagrange_envs.physics.model import Floats, Model
+from lagrange_envs.registry import load_system
+from lagrange_envs.system import System
+
+
+class Simulated:
+    """The attributes and methods that both front ends add to Gymnasium's."""
+
+    metadata: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 50}  # noqa: RUF012
+    render_mode: str | None
+
+    def _build(
+        self, system: System | str, count: int, batched: bool, keywords: Mapping[str, Any]
+    ) -> tuple[Any, Any]:
+        """Returns one env's observation and action spaces."""
+        self.simulation = simulation = Simulation(load_system(system), count, batched, keywords)
+        options, equations = simulation.options, simulation.system.equations
+        self.render_mode = options.render_mode
+        self.metadata = {"render_modes": list(RENDER_MODES), "render_fps": round(1 / options.dt, 9)}
+        if self.metadata["render_fps"].is_integer():
+            self.metadata["render_fps"] = int(self.metadata["render_fps"])
+        self.action_names = spaces.action_names(equations, options)
+        labels = simulation.selection.labels
+        self.observation_names: Any = labels.get(None, dict(labels) or ())
+        """One label for each component: a tuple, or a dict of tuples for a Dict observation."""
+        self._camera = Camera(simulation)
+        self._slices = simulation.selection.slices()
+        # Whether the kernel's arrays are the results as they stand.
+        self._plain = None in labels and not simulation.recorded and options.render_mode != "human"
+        self._model = simulation.nominal
+        if options.observation == "goal_dict":  # SB3 takes any env with this attribute for a goal env
+            self.compute_reward = self._compute_reward
+        return spaces.observation_space(equations, simulation.selection, options), spaces.action_space(
+            self._model, options
+        )
+
+    @property
+    def options(self) -> Options:
+        return self.simulation.options
+
+    @property
+    def dt(self) -> float:
+        return self.options.dt
+
+    @property
+    def state(self) -> Floats:
+        """A copy of the true [q, q̇], with angles not wrapped."""
+        return self._read("q", "qd")
+
+    @property
+    def time(self) -> Any:
+        """Seconds since the episode began."""
+        return self._read("steps") * self.dt
+
+    @property
+    def goal(self) -> Floats | None:
+        """The goal's present (x, y), or None in a task without one."""
+        return self._goals(self._read("steps").reshape(-1) * self.dt)
+
+    def goal_at(self, times: ArrayLike) -> Floats | None:
+        """This episode's goal (…, 2) at any times (…,) in seconds."""
+        self._read("steps")
+        return self._goals(check_finite("times", as_floats("times", times))[None])
+
+    @property
+    def model(self) -> Model:
+        """The plant, with its present parameters."""
+        values = self.simulation.parameter_values()
+        if not np.array_equal(values, self._model.values):
+            self._model = Model(self._model.equations, values, self.dt, self.options.substeps)
+        return self._model
+
+    @property
+    def nominal_model(self) -> Model:
+        """The plant as `params` and `set_params` give it, without what `randomize` drew."""
+        return self.simulation.nominal
+
+    @property
+    def task(self) -> TaskView:
+        """The cost that this episode is judged by."""
+        simulation = self.simulation
+        weights = simulation.tuning.read(simulation.layouts.tuning["weights"])
+        return TaskView(
+            self.options.task,
+            simulation.task,
+            self.model,
+            weights.squeeze(0) if weights.shape[:-1] == (1,) else weights,
+        )
+
+    def set_params(self, **values: Any) -> None:
+        """Change parameters from the next step on. One that is randomized keeps its new value until the next reset."""
+        self.simulation.set_params(values)
+
+    def set_options(self, **options: Any) -> None:
+        """Replace `randomize`, `sensor_noise`, `action_noise`, `push` or `cost_weights` from each env's next reset."""
+        self.simulation.set_options(options)
+
+    def snapshot(self) -> Snapshot:
+        return self.simulation.snapshot()
+
+    def restore(self, snapshot: Snapshot) -> None:
+        self.simulation.restore(snapshot)
+
+    def _compute_reward(self, achieved_goal: ArrayLike, desired_goal: ArrayLike, info: Any = None) -> Any:
+        """The rewards (…,) for goals (…, 2). `info` is not used."""
+        goals = [as_floats("A goal", goal) for goal in (achieved_goal, desired_goal)]
+        if any(check_finite("A goal", goal).shape[-1:] != (2,) for goal in goals):
+            raise ValueError(f"Goals must have shape (…, 2), not {goals[0].shape} and {goals[1].shape}.")
+        kind, weight = REWARDS.index(str(self.options.reward)), self.options.cost_weights["distance"]
+        achieved, desired = (list(np.moveaxis(goal, -1, 0)) for goal in goals)
+        return np.asarray(goal_reward(self.simulation.task, kind, weight, achieved, desired))[()]
+
+    def _read(self, *fields: str) -> Any:
+        if not self.simulation.started:
+            raise ResetNeeded("Call reset first.")
+        return self._unbatched(self.simulation.read(*fields))
+
+    def _goals(self, times: Floats) -> Floats | None:
+        return self._unbatched(goals_at(self.simulation, times)) if self.simulation.task.route_size else None
+
+    def _unbatched(self, array: Any) -> Any:
+        return array if self.simulation.batched else array[0]
+
+    def _observations(self, rows: NDArray[np.float32]) -> Any:
+        """The kernel's rows (envs, k) in the form of the observation space."""
+        return self._cut(rows) if self._slices else self._camera.observations()
+
+    def _cut(self, rows: NDArray[np.float32]) -> Any:
+        return rows if None in self._slices else {key: rows[..., part] for key, part in self._slices.items()}
+
+    def _finish_step(self, rewards: Floats) -> tuple[dict[str, Any], NDArray[np.bool_]]:
+        """Apply a user's reward function in place. Gives the extra info with a row for each env, and which stepped."""
+        simulation, options = self.simulation, self.options
+        if not simulation.recorded:
+            return {}, np.ones(simulation.count, bool)
+        records = {name: simulation.extras[:, part] for name, part in simulation.recorded.items()}
+        stepped = records["stepped"][:, 0] > 0
+        if callable(options.reward) and stepped.any():
+            state, effort, goal = (records[name][stepped] for name in ("state", "effort", "goal"))
+            what = "The reward function's result"
+            result = as_floats(
+                what, np.asarray(options.reward(state, effort, goal if goal.size else None)) * 1.0
+            )
+            if result.shape != (len(state),):
+                raise ValueError(f"{what} must have shape ({len(state)},), not {result.shape}.")
+            rewards[stepped] = check_finite(what, result)
+        labels = {
+            "cost_terms": simulation.task.cost_weights,
+            "params": simulation.system.equations.Params._fields,
+        }
+        info: dict[str, Any] = {}
+        for name in options.extra_info:
+            if name in labels:
+                info[name] = dict(zip(labels[name], records[name].T, strict=True))
+            else:
+                info[name] = records[name] if name == "effort" else records[name][:, 0] > 0
+        return info, stepped
+
+
+def info_of_env(info: Mapping[str, Any], env: int) -> dict[str, Any]:
+    """One env's copy of an info that has a row for each."""
+    return {
+        name: info_of_env(rows, env)
+        if isinstance(rows, dict)
+        else rows[env].copy()
+        if rows.ndim > 1
+        else rows.item(env)
+        for name, rows in info.items()
+    }

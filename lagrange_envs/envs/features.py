@@ -1,0 +1,93 @@
+"""Everything that an observation can be made of, and which of it an `observation` option selects."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from lagrange_envs.envs.options import Options
+from lagrange_envs.errors import check_choice
+from lagrange_envs.ops import Number, Vector, sincos
+from lagrange_envs.physics.equations import driven_joints, state_names
+from lagrange_envs.physics.parameters import default_values
+from lagrange_envs.tasks import Moment, Task
+
+Features = dict[str, Mapping[str, Number]]
+"""Feature name → component label → value."""
+
+
+def all_features(task: Task, sensed: Moment, true: Moment, previous_action: Vector, time: Number) -> Features:
+    equations = task.equations
+    names, joints = state_names(equations), equations.JOINTS
+    single = dict(zip(names, (*sensed.q, *sensed.qd), strict=True))
+    for joint, value in zip(joints, sensed.q, strict=True):
+        if not joint.slides:
+            single[f"{joint.name}_sin"], single[f"{joint.name}_cos"] = sincos(value)
+    actions = (f"previous_action_{joints[index].name}" for index in driven_joints(equations))
+    features: Features = {name: {name: value} for name, value in (single | {"time": time}).items()}
+    features["tip"] = dict(zip(("tip_x", "tip_y"), sensed.tip, strict=True))
+    features["previous_action"] = dict(zip(actions, previous_action, strict=True))
+    features["true_state"] = {
+        f"true_{name}": value for name, value in zip(names, (*true.q, *true.qd), strict=True)
+    }
+    features["params"] = true.p._asdict()
+    if task.route_size:
+        features["achieved_goal"] = dict(zip(("achieved_goal_x", "achieved_goal_y"), true.tip, strict=True))
+    return features | dict(task.features(sensed))
+
+
+def default_features(task: Task) -> list[str]:
+    joints = task.equations.JOINTS
+    positions = [[j.coordinate] if j.slides else [f"{j.name}_cos", f"{j.name}_sin"] for j in joints]
+    rates = state_names(task.equations)[len(joints) :]
+    return [*(name for names in positions for name in names), *rates, *task.goal_features]
+
+
+def feature_labels(task: Task) -> dict[str, tuple[str, ...]]:
+    """Each feature's component labels, in the order that kernels compute them."""
+    equations = task.equations
+    zeros, efforts = [np.float64(0)] * len(equations.JOINTS), [np.float64(0)] * len(driven_joints(equations))
+    point = [np.float64(0)] * 2 * bool(task.route_size)
+    with np.errstate(all="ignore"):
+        now = task.moment(equations.Params(*default_values(equations)), zeros, zeros, efforts, point, point)
+        return {name: tuple(parts) for name, parts in all_features(task, now, now, efforts, 0.0).items()}
+
+
+class Selection(NamedTuple):
+    """The observation's components. All groups lie side by side in one row, from which Dicts are cut."""
+
+    labels: dict[str | None, tuple[str, ...]]
+    """For each key of a Dict observation, or for None if it is a Box; empty for pixels."""
+    columns: list[int]
+    """Each component's place among all features' components."""
+
+    def slices(self) -> dict[str | None, slice]:
+        ends = np.cumsum([0, *map(len, self.labels.values())]).tolist()
+        return {key: slice(*ends[index : index + 2]) for index, key in enumerate(self.labels)}
+
+
+def select_features(task: Task, options: Options) -> Selection:
+    available = feature_labels(task)
+    everything = [label for labels in available.values() for label in labels]
+    choices = available | {label: (label,) for label in everything}
+    defaults, wanted = default_features(task), options.observation
+    groups: Mapping[str | None, list[str] | tuple[str, ...]]
+    if isinstance(wanted, str):
+        goal_free = [name for name in defaults if not name.startswith("goal")]
+        groups = {  # type: ignore[assignment]
+            "features": {None: defaults},
+            "state": {None: [*state_names(task.equations), *["goal"] * bool(task.route_size)]},
+            "goal_dict": {
+                "achieved_goal": ["achieved_goal"],
+                "desired_goal": ["goal"],
+                "observation": goal_free,
+            },
+            "pixels": {},
+        }[wanted]
+    else:
+        groups = {None: wanted} if isinstance(wanted, tuple) else dict(sorted(wanted.items()))
+    labels = {
+        key: tuple(label for name in names for label in choices[check_choice("feature", name, choices)])
+        for key, names in groups.items()
+    }
+    return Selection(labels, [everything.index(label) for group in labels.values() for label in group])

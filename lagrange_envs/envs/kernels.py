@@ -1,0 +1,162 @@
+"""The compiled step and reset that single envs, batches and the SB3 adapter all run."""
+
+import functools
+from typing import Any
+
+from lagrange_envs.compiler.control import either, if_any, when
+from lagrange_envs.compiler.kernel import Kernel, build_kernel
+from lagrange_envs.compiler.memory import Array, Block, Record
+from lagrange_envs.compiler.random import Stream
+from lagrange_envs.envs.actuation import check_actions, move
+from lagrange_envs.envs.episodes import begin_episode
+from lagrange_envs.envs.features import Features, all_features, default_features
+from lagrange_envs.envs.layouts import Layouts, Status
+from lagrange_envs.envs.rewards import assess, updated_score
+from lagrange_envs.envs.scope import PERSISTENT_ARRAYS, Scope
+from lagrange_envs.ops import Number, Vector, where
+from lagrange_envs.physics.equations import Equations
+from lagrange_envs.physics.integrator import has_diverged
+from lagrange_envs.tasks import Moment, Task
+
+
+def lane_width(equations: Equations, count: int) -> int:
+    """Envs in a block: enough independent chains to hide latency, few enough to stay near the registers."""
+    return 1 if count == 1 else 8
+
+
+@functools.cache
+def step_kernel(equations: Equations, task_type: type[Task], width: int) -> Kernel:
+    """Takes the persistent arrays, then those unpacked below. The argument says whether actions are float32."""
+    task = task_type(equations)
+
+    def check(block: Block, *arrays: Array) -> None:
+        check_actions(Scope(task, block, *arrays[:PERSISTENT_ARRAYS]), arrays[PERSISTENT_ARRAYS + 3])
+
+    def step(block: Block, *arrays: Array) -> None:
+        _step(Scope(task, block, *arrays[:PERSISTENT_ARRAYS]), *arrays[PERSISTENT_ARRAYS:])
+
+    return build_kernel("step", width, PERSISTENT_ARRAYS + 8, check, step)
+
+
+@functools.cache
+def reset_kernel(equations: Equations, task_type: type[Task], width: int) -> Kernel:
+    """Takes the persistent arrays, a table of requests, and the observations, which it fills for every env."""
+    task = task_type(equations)
+
+    def reset(block: Block, *arrays: Array) -> None:
+        scope, (requests, observations) = (
+            Scope(task, block, *arrays[:PERSISTENT_ARRAYS]),
+            arrays[PERSISTENT_ARRAYS:],
+        )
+        request = Record(requests.table(), Layouts(task).request)
+        with if_any(request.chosen > 0):
+            begin_episode(scope, request.chosen > 0, request)
+        _observe(scope, observations)
+
+    return build_kernel("reset", width, PERSISTENT_ARRAYS + 2, reset)
+
+
+def _step(
+    scope: Scope,
+    final_observations: Array,
+    verdicts: Array,
+    extras: Array,
+    actions: Array,
+    observations: Array,
+    rewards: Array,
+    terminations: Array,
+    truncations: Array,
+) -> None:
+    block, settings, episode = scope.block, scope.settings, scope.episode
+    p = scope.params()
+    q, qd, effort = move(scope, actions, p)
+    episode.q, episode.qd, episode.effort, episode.steps = q, qd, effort, episode.steps + 1
+    now = scope.moment(p, q, qd, effort)
+    outcome = assess(scope, now)
+    episode.score = updated_score(scope, outcome.within_tolerance)
+    out_of_time, had_ended, diverged = (
+        episode.steps >= settings.step_limit,
+        episode.ended > 0,
+        has_diverged(q, qd),
+    )
+
+    def write_outcome(reward: Number, terminated: Any, truncated: Any) -> None:
+        rewards.rows(1).write([reward])
+        terminations.rows(1, "bool").write([terminated])
+        truncations.rows(1, "bool").write([truncated])
+
+    def ordinary() -> None:
+        write_outcome(outcome.reward, False, False)
+        _write_default(scope, observations, _features(scope, now, now))
+
+    def eventful() -> None:
+        # An env that next-step autoreset is about to restart was stepped only because its block was.
+        restarting = had_ended & (settings.autoreset_next > 0)
+        terminated, truncated = outcome.terminated & ~restarting, out_of_time & ~restarting
+        ended = terminated | truncated
+        write_outcome(where(restarting, 0.0, outcome.reward), terminated, truncated)
+        episode.ended = where(ended, 1.0, 0.0)
+        with if_any(ended):
+            verdicts.rows(1, "bool").write([~terminated & (episode.score >= settings.needed_score)])
+            block.report(Status.TERMINATED, terminated)
+            block.report(Status.TRUNCATED, truncated)
+        block.report(Status.DIVERGED, diverged & ~restarting)
+        with if_any(settings.extras_size > 0):
+            within, stepped = where(outcome.within_tolerance, 1.0, 0.0), where(restarting, 0.0, 1.0)
+            records = [
+                *q,
+                *qd,
+                *effort,
+                *now.goal,
+                *outcome.cost_terms,
+                within,
+                stepped,
+                *p,
+            ]  # `Layouts.records`
+            extras.rows(settings.extras_size).write_chosen(records, scope.columns, settings.observation_size)
+        finished = ended & ~diverged & (settings.autoreset_same > 0)
+        with if_any(finished):
+            _observe(scope, final_observations)
+        with if_any(finished | restarting):
+            begin_episode(scope, finished | restarting)
+        _observe(scope, observations)
+
+    either(
+        outcome.terminated | out_of_time | had_ended | diverged | (settings.plain_outputs == 0),
+        eventful,
+        ordinary,
+    )
+
+
+def _features(scope: Scope, sensed: Moment, true: Moment) -> Features:
+    return all_features(
+        scope.task, sensed, true, scope.episode.previous_action, scope.episode.steps * scope.settings.dt
+    )
+
+
+def _write_default(scope: Scope, observations: Array, features: Features) -> None:
+    values = [value for name in default_features(scope.task) for value in features[name].values()]
+    observations.rows(len(values), "float32").write(values)
+
+
+def _observe(scope: Scope, observations: Array) -> None:
+    settings, episode = scope.settings, scope.episode
+    true = scope.moment(scope.params(), episode.q, episode.qd, episode.effort)
+    state, size = [*true.q, *true.qd], len(true.q)
+
+    def noisy() -> Vector:
+        draws = scope.random(Stream.SENSORS).normals(len(state))
+        return [
+            x + deviation * draw
+            for x, deviation, draw in zip(state, scope.tuning.sensor_noise, draws, strict=True)
+        ]
+
+    measured = when(settings.sensor_noise > 0, noisy, state)
+    q, qd = measured[:size], measured[size:]
+    features = _features(scope, true._replace(q=q, qd=qd, tip=scope.equations.tip_position(q, true.p)), true)
+    values = [value for parts in features.values() for value in parts.values()]
+    either(
+        settings.default_observation > 0,
+        lambda: _write_default(scope, observations, features),
+        lambda: observations.rows(settings.observation_size, "float32").write_chosen(values, scope.columns),
+    )

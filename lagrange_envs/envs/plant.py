@@ -1,0 +1,44 @@
+"""The parameters that a batch's envs have now, and those that they go back to at each reset."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lagrange_envs.compiler.table import Table
+from lagrange_envs.envs.options import Options
+from lagrange_envs.physics.equations import Equations
+from lagrange_envs.physics.model import Model
+from lagrange_envs.physics.parameters import check_ranges, parameter_names
+
+CORNERS_CHECKED = 64
+
+
+def plant_table(model: Model, count: int, width: int) -> Table:
+    """In the layout `Layouts.plant`."""
+    return Table(
+        np.concatenate([model.values, np.asarray(model.substeps, float)[..., None]], axis=-1), count, width
+    )
+
+
+def parameter_extremes(
+    equations: Equations, values: NDArray[np.float64], randomize: Mapping[str, Any]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Copies of `values`, (P,) or (envs, P), with each randomized parameter at its low end, and at its high end."""
+    lowest, highest = values.copy(), values.copy()
+    for name, (low, high) in randomize.items():
+        index = parameter_names(equations).index(name)
+        lowest[..., index], highest[..., index] = low, high
+    return lowest, highest
+
+
+def check_randomize(nominal: Model, options: Options) -> None:
+    """Refuse now the ranges that would close a joint's travel or be too stiff, not at some later reset."""
+    if options.randomize:
+        equations = nominal.equations
+        lowest, highest = parameter_extremes(equations, nominal.values, options.randomize)
+        check_ranges(equations, lowest, highest)
+        low, high = np.atleast_2d(lowest)[0], np.atleast_2d(highest)[0]
+        corners = np.where(np.random.default_rng(0).random((CORNERS_CHECKED, len(low))) < 0.5, low, high)
+        Model(equations, corners, options.dt, options.substeps, "Some parameters in the ranges of randomize")

@@ -1,0 +1,46 @@
+"""Gymnasium spaces for a configuration."""
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from lagrange_envs.envs.actuation import action_ranges
+from lagrange_envs.envs.features import Selection
+from lagrange_envs.envs.options import ACTIONS, Options
+from lagrange_envs.envs.plant import parameter_extremes
+from lagrange_envs.physics.equations import Equations, driven_joints
+from lagrange_envs.physics.model import Model
+
+UNBOUNDED = np.finfo(np.float32).max
+
+
+def observation_space(equations: Equations, selection: Selection, options: Options) -> Space:
+    if options.observation == "pixels":
+        return spaces.Box(0, 255, (*options.render_size[::-1], 3), np.uint8)
+    unit = {f"{joint.name}_{wave}" for joint in equations.JOINTS for wave in ("sin", "cos")}
+    if options.action in ("normalized", "discrete"):
+        unit |= {f"previous_action_{joint.name}" for joint in equations.JOINTS}
+    boxes = {}
+    for key, labels in selection.labels.items():
+        high = np.array([1 if label in unit else UNBOUNDED for label in labels], np.float32)
+        boxes[key] = spaces.Box(-high, high)
+    return boxes[None] if None in boxes else spaces.Dict({str(key): box for key, box in boxes.items()})
+
+
+def action_space(nominal: Model, options: Options) -> Space:
+    """Wide enough for every env's parameters, and for all that `randomize` can draw."""
+    equations = nominal.equations
+    if options.action_levels:
+        return spaces.Discrete(options.action_levels ** len(driven_joints(equations)))
+    values = np.vstack(parameter_extremes(equations, nominal.values, options.randomize))
+    ranges = action_ranges(equations, equations.Params(*values.T), ACTIONS.index(options.action))
+    low, high = np.array([(np.min(low), np.max(high)) for low, high in ranges], np.float32).T
+    return spaces.Box(low, high)
+
+
+def action_names(equations: Equations, options: Options) -> tuple[str, ...]:
+    joints = [equations.JOINTS[index] for index in driven_joints(equations)]
+    if options.action == "position":
+        return tuple(f"{joint.coordinate}_target" for joint in joints)
+    if options.action == "velocity":
+        return tuple(f"{joint.name}_velocity_target" for joint in joints)
+    return tuple(f"{joint.name}_{'force' if joint.slides else 'torque'}" for joint in joints)

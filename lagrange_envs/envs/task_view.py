@@ -1,0 +1,54 @@
+"""A task's cost on NumPy arrays, for users' own planners."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lagrange_envs.errors import as_floats, check_finite
+from lagrange_envs.physics.model import Floats, Model
+from lagrange_envs.tasks import Task
+
+
+class TaskView:
+    """The cost of a step is Σ cost_weights[name] · |residuals[name]|², at the state that the step ends in."""
+
+    def __init__(self, name: str, definition: Task, model: Model, weights: Floats) -> None:
+        self.name, self.definition, self.tolerance, self._model = (
+            name,
+            definition,
+            definition.tolerance,
+            model,
+        )
+        columns = weights.tolist() if weights.ndim == 1 else weights.T
+        self.cost_weights: Mapping[str, Any] = dict(zip(definition.cost_weights, columns, strict=True))
+
+    def residuals(
+        self, state: ArrayLike, effort: ArrayLike, goal: ArrayLike | None = None
+    ) -> dict[str, Floats]:
+        """Name → (…, k), from state (…, 2n), effort (…, m) in SI units, and goal (…, 2) or None."""
+        model, task = self._model, self.definition
+        n, m = model.actuation_matrix.shape
+        if task.route_size and goal is None:
+            raise ValueError(f"The residuals of {self.name!r} need a goal.")
+        x, u = _columns("state", state, 2 * n), _columns("effort", effort, m)
+        point = _columns("goal", goal, 2) if task.route_size else []
+        batch = np.broadcast_shapes(model.values.shape[:-1], *(column.shape for column in (*x, *u, *point)))
+        now = task.moment(model.equations.Params(*model.values.T), x[:n], x[n:], u, point, [0.0] * len(point))
+        return {
+            name: np.stack([np.broadcast_to(entry, batch) for entry in entries], axis=-1)
+            for name, entries in task.residuals(now).items()
+        }
+
+    def cost(self, state: ArrayLike, effort: ArrayLike, goal: ArrayLike | None = None) -> Any:
+        """(…,), from the arguments of `residuals`."""
+        residuals = self.residuals(state, effort, goal)
+        return sum(weight * (residuals[name] ** 2).sum(axis=-1) for name, weight in self.cost_weights.items())
+
+
+def _columns(what: str, value: Any, size: int) -> list[Floats]:
+    array = check_finite(what, as_floats(what, value))
+    if array.shape[-1:] != (size,):
+        raise ValueError(f"{what} must have shape (…, {size}), not {array.shape}.")
+    return list(np.moveaxis(array, -1, 0))

@@ -1,0 +1,55 @@
+"""Ties systems to Gymnasium ids."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import gymnasium
+
+from lagrange_envs.errors import check_choice
+
+if TYPE_CHECKING:
+    from lagrange_envs.physics.model import Model
+    from lagrange_envs.system import System
+
+ENTRY_POINT = "lagrange_envs.envs.single:LagrangeEnv"
+VECTOR_ENTRY_POINT = "lagrange_envs.envs.vector:LagrangeVectorEnv"
+
+
+def register(id: str, system: System | str) -> None:
+    """Give a system an id. Naming it as "module:attribute" puts off its import until it is used."""
+    gymnasium.register(id, ENTRY_POINT, vector_entry_point=VECTOR_ENTRY_POINT, kwargs={"system": system})
+
+
+def registered_ids() -> list[str]:
+    return [id for id, spec in gymnasium.registry.items() if spec.entry_point == ENTRY_POINT]
+
+
+def find_system(id: str) -> System:
+    """The system with this id. As in `gym.make`, "module:Id-v0" imports the module first."""
+    module, _, name = str(id).rpartition(":")
+    if module:
+        importlib.import_module(module)
+    return load_system(gymnasium.spec(check_choice("id", name, registered_ids())).kwargs["system"])
+
+
+def load_system(system: System | str) -> System:
+    return pkgutil.resolve_name(system) if isinstance(system, str) else system
+
+
+def make_model(
+    id: str, params: Mapping[str, Any] | None = None, dt: float = 0.02, substeps: int | None = None
+) -> Model:
+    """A system's dynamics. By default `substeps` follows `dt` (seconds) and the parameters."""
+    from lagrange_envs.physics.model import Model, check_timing
+    from lagrange_envs.physics.parameters import default_values, updated_values
+
+    equations = find_system(id).equations
+    return Model(
+        equations,
+        updated_values(equations, default_values(equations), params, None),
+        *check_timing(dt, substeps),
+    )
