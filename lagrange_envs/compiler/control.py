@@ -37,13 +37,13 @@ def where(condition: Any, if_true: Any, if_false: Any) -> Any:
     return map_leaves(select, if_true, if_false)
 
 
-def when(condition: Any, compute: Callable[[], Any], otherwise: Any) -> Any:
+def when(condition: Any, compute: Callable[[], Any], otherwise: Any, likely: bool | None = None) -> Any:
     """`where(condition, compute(), otherwise)`, skipping `compute` in blocks where no env needs it."""
     if not isinstance(condition, Mask):
         return where(condition, compute(), otherwise) if np.any(condition) else otherwise
     trace = condition.trace
     skipped = trace.block
-    with trace.if_then(condition.any()):
+    with trace.if_then(condition.any(), likely):
         result = compute() if condition.width == 1 else where(condition, compute(), otherwise)
         computed = trace.block
 

@@ -1,8 +1,11 @@
 """Sine, cosine and logarithm as branch-free polynomials. libm's would serve one env at a time."""
 
 import math
+from typing import Any
 
-from lagrange_envs.compiler.lanes import Lanes
+from lagrange_envs.compiler.control import when
+from lagrange_envs.compiler.dual import Dual, slope_of, value_of
+from lagrange_envs.compiler.lanes import Lanes, Number
 
 # Chebyshev fits in r², for |r| ≤ π/4, of (sin r − r)/r³ and (cos r − 1)/r². Errors stay below 3e-16.
 SINE = (
@@ -21,6 +24,9 @@ COSINE = (
     -2.7555854928223973e-07,
     2.066546282098877e-09,
 )
+# The same for |r| ≤ 1/4 and |r| ≤ 1/64, with errors below 5e-15.
+SMALL = 1 / 4, (-0.1666666666666637, 0.008333333331805479, -0.00019841257617613103, 2.7526021333363912e-06), (-0.4999999999999672, 0.04166666664986268, -0.0013888875444629403, 2.4767163069662162e-05)
+TINY = 1 / 64, (-0.1666666666651884, 0.008333284892876857), (-0.499999999989652, 0.04166632758375878)
 # π/2 in two parts. The first has 27 bits, so its multiples are exact for ten million turns even without FMA.
 HALF_PI_HIGH, HALF_PI_LOW = 1.570796325802803, 9.920935796805404e-10
 ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest whole number in the low bits
@@ -28,18 +34,38 @@ SIGN = 1 << 63
 
 
 def sincos(angle: Lanes) -> tuple[Lanes, Lanes]:
+    if angle.sincos:
+        return angle.sincos
     shifted = angle * (2 / math.pi) + ROUNDER
     quarter_turns, quadrant = shifted - ROUNDER, shifted.as_bits()
     rest = angle - quarter_turns * HALF_PI_HIGH - quarter_turns * HALF_PI_LOW
-    square = rest * rest
-    sine = rest + rest * square * _polynomial(SINE, square)
-    cosine = 1 + square * _polynomial(COSINE, square)
+    sine, cosine = _near_zero(rest, SINE, COSINE)
     odd, far_half = quadrant << 63, quadrant << 62 & SIGN
     swapped = odd.top_bit()
     return (
         (swapped.select(cosine, sine).as_bits() ^ far_half).as_float(),
         (swapped.select(sine, cosine).as_bits() ^ far_half ^ odd).as_float(),
     )
+
+
+def knowing(angle: Lanes, sine: Lanes, cosine: Lanes) -> Lanes:
+    """The same angle, for which `sincos` returns these at no cost."""
+    known = Lanes(angle.trace, angle.vector)
+    known.sincos = sine, cosine
+    return known
+
+
+def turned(angle: Number, turn: Number, fit: Any) -> Number:
+    """`angle + turn`, knowing its sine and cosine by rotating those of `angle` where `turn` is within `fit`."""
+    if isinstance(angle, Dual) or isinstance(turn, Dual):
+        return Dual(turned(value_of(angle), value_of(turn), fit), slope_of(angle) + slope_of(turn))
+    total = angle + turn
+    if not isinstance(angle, Lanes):
+        return total
+    largest, *coefficients = fit
+    (sine, cosine), (turn_sine, turn_cosine) = sincos(angle), _near_zero(turn, *coefficients)
+    rotated = sine * turn_cosine + cosine * turn_sine, cosine * turn_cosine - sine * turn_sine
+    return knowing(total, *when(abs(turn) > largest, lambda: sincos(total), rotated, likely=False))
 
 
 def log(number: Lanes) -> Lanes:
@@ -50,6 +76,11 @@ def log(number: Lanes) -> Lanes:
     ratio = (mantissa - 1) / (mantissa + 1)
     series = ratio * _polynomial(tuple(2 / (2 * term + 1) for term in range(10)), ratio * ratio)
     return (number > 0).select(exponent * math.log(2) + series, math.nan)
+
+
+def _near_zero(angle: Lanes, sine: tuple[float, ...], cosine: tuple[float, ...]) -> tuple[Lanes, Lanes]:
+    square = angle * angle
+    return angle + angle * square * _polynomial(sine, square), 1 + square * _polynomial(cosine, square)
 
 
 def _polynomial(coefficients: tuple[float, ...], variable: Lanes) -> Lanes:

@@ -146,6 +146,7 @@ class Lanes(Traced):
 
     element = F64
     factors: tuple[Any, Any] | None = None
+    sincos: tuple[Lanes, Lanes] | None = None
 
     def call(self, intrinsic: str, *values: Any) -> Lanes:
         return Lanes(self.trace, self.trace.intrinsic(intrinsic, *self.operands(*values)))

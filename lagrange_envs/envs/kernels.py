@@ -10,7 +10,7 @@ from lagrange_envs.compiler.random import Stream
 from lagrange_envs.envs.actuation import check_actions, move
 from lagrange_envs.envs.episodes import begin_episode
 from lagrange_envs.envs.features import Features, all_features, default_features
-from lagrange_envs.envs.layouts import Layouts, Status
+from lagrange_envs.envs.layouts import USUAL, Layouts, Status
 from lagrange_envs.envs.rewards import assess, updated_score
 from lagrange_envs.envs.scope import PERSISTENT_ARRAYS, Scope
 from lagrange_envs.ops import Number, Vector, where
@@ -21,7 +21,7 @@ from lagrange_envs.tasks import Moment, Task
 
 def lane_width(equations: Equations, count: int) -> int:
     """Envs in a block: enough independent chains to hide latency, few enough to stay near the registers."""
-    return 1 if count == 1 else 8
+    return 1 if count == 1 else int(__import__("os").environ.get("LW", 8))
 
 
 @functools.cache
@@ -33,7 +33,8 @@ def step_kernel(equations: Equations, task_type: type[Task], width: int) -> Kern
         check_actions(Scope(task, block, *arrays[:PERSISTENT_ARRAYS]), arrays[PERSISTENT_ARRAYS + 3])
 
     def step(block: Block, *arrays: Array) -> None:
-        _step(Scope(task, block, *arrays[:PERSISTENT_ARRAYS]), *arrays[PERSISTENT_ARRAYS:])
+        scope, rest = Scope(task, block, *arrays[:PERSISTENT_ARRAYS]), arrays[PERSISTENT_ARRAYS:]
+        either(scope.settings.usual > 0, lambda: _step(scope.assuming(**USUAL), *rest), lambda: _step(scope, *rest))
 
     return build_kernel("step", width, PERSISTENT_ARRAYS + 8, check, step)
 

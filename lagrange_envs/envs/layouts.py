@@ -17,6 +17,11 @@ class Status(IntEnum):
     TOO_STIFF = 16
 
 
+USUAL = dict.fromkeys(("action", "reward", "goal_dict", "extras_size", "sensor_noise", "action_noise", "push"), 0.0)
+USUAL |= dict.fromkeys(("ticks", "tick_share", "plain_outputs", "default_observation"), 1.0)
+"""The settings of most training runs. The step kernel holds a second copy of its code, fitted to them."""
+
+
 class Layouts:
     """Counts and switches are floats too, with 1 for true."""
 
@@ -64,7 +69,7 @@ class Layouts:
         """What a step can hand back beside its usual results, from before any autoreset."""
         switches = (
             "dt fixed_substeps substeps_per_radian ticks tick_share episode_steps step_limit grace_steps needed_score "
-            "action action_levels action_delay reward autoreset_next autoreset_same plain_outputs "
+            "action action_levels action_delay reward autoreset_next autoreset_same plain_outputs usual "
             "goal_dict default_observation observation_size extras_size sensor_noise action_noise push redraw retune"
         )
         self.settings = Layout(

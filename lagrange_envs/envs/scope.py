@@ -1,5 +1,8 @@
 """A block of envs as the env kernels see it."""
 
+import copy
+
+from lagrange_envs.compiler.lanes import Lanes
 from lagrange_envs.compiler.memory import Array, Block, Record
 from lagrange_envs.compiler.random import Random, Stream
 from lagrange_envs.envs.layouts import Layouts
@@ -26,6 +29,13 @@ class Scope:
         """Delayed actions, the oldest first."""
         self.columns = columns.shared()
         """Which features make the observation, then which records make the extras."""
+
+    def assuming(self, **settings: float) -> "Scope":
+        """This scope with some settings fixed when recording, so that the code they rule out is dropped."""
+        trace, scope = self.block.trace, copy.copy(self)
+        scope.settings = Record(self.settings.slots, self.settings.layout)
+        vars(scope.settings).update({name: Lanes(trace, Lanes.vector_of(trace, value, 1)) for name, value in settings.items()})
+        return scope
 
     def params(self) -> Params:
         return self.equations.Params(*self.plant.params)

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
-from lagrange_envs.envs.layouts import Layouts
+from lagrange_envs.envs.layouts import USUAL, Layouts
 from lagrange_envs.envs.options import ACTIONS, REWARDS, Options
 from lagrange_envs.envs.servo import LONGEST_TICK
 from lagrange_envs.physics.equations import state_names
@@ -54,7 +54,8 @@ def settings_row(
     )
     lowest, highest = np.array([options.randomize.get(name, (0, 0)) for name in names]).T
     is_default = options.observation == "features"
-    return Layouts(task).settings.pack(
+    layout = Layouts(task).settings
+    row = layout.pack(
         dt=options.dt,
         fixed_substeps=options.substeps or 0,
         substeps_per_radian=0 if options.substeps else SUBSTEPS_PER_RADIAN,
@@ -81,3 +82,5 @@ def settings_row(
         next_tuning=tuning_row(task, options),
         **dict.fromkeys(switches, 1.0),
     )
+    row[layout["usual"]] = all(row[layout[name]] == value for name, value in USUAL.items())
+    return row

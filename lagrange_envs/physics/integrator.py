@@ -3,11 +3,12 @@
 from typing import Any
 
 from lagrange_envs.compiler.control import repeat, when
+from lagrange_envs.compiler.elementary import SMALL, TINY, turned
 from lagrange_envs.errors import LARGEST
 from lagrange_envs.ops import Number, Vector, ceil, clip, maximum, minimum, solve, where
 from lagrange_envs.physics import soil
 from lagrange_envs.physics.equations import Equations, Matrix, Params, on_all_joints
-from lagrange_envs.physics.stops import Stops, find_held
+from lagrange_envs.physics.stops import Load, Stops, find_held
 from lagrange_envs.physics.substeps import MAX_SUBSTEPS
 from lagrange_envs.physics.vectors import minus, plus, plus_diagonal, scaled, times, transposed
 
@@ -65,8 +66,11 @@ def advance(
 
 def _runge_kutta(
     equations: Equations, stops: Stops, q: Vector, qd: Vector, tau: Vector, p: Params, h: Number
-) -> tuple[Vector, Vector, Vector]:
-    """One RK4 step, with the joints that rest on stops at its start held throughout. Returns (q, q̇, τ)."""
+) -> tuple[Vector, Vector, Vector, Load]:
+    """One RK4 step, with the joints that rest on stops at its start held throughout.
+
+    Returns the arguments of `Stops.settle`.
+    """
     mass, bias = equations.dynamics(q, qd, p)
     force = minus(tau, bias)
     resist = _soil(equations, mass, q, qd, force, p, h)
@@ -81,18 +85,22 @@ def _runge_kutta(
     # No change in value: this makes derivatives those of a joint that stays on its stop.
     qd = [where(is_held, 0.0, rate) for is_held, rate in zip(held, qd, strict=True)]
 
-    rates, accelerations = [qd], [first]
-    for span in (h / 2, h / 2, h):
-        stage_q, stage_qd = plus(q, rates[-1], span), plus(qd, accelerations[-1], span)
-        mass, bias = equations.dynamics(stage_q, stage_qd, p)
-        rates.append(stage_qd)
-        accelerations.append(solve(mass, minus(tau, bias), held))
+    def stage(q: Vector, move: Vector, fit: Any, rates: Vector) -> tuple[Vector, Vector]:
+        """Each stage's pose is a small turn from the last one's, which spares it a full sine and cosine."""
+        q = [x + dx if joint.slides else turned(x, dx, fit) for joint, x, dx in zip(equations.JOINTS, q, move, strict=True)]
+        mass, bias = equations.dynamics(q, rates, p)
+        return q, solve(mass, minus(tau, bias), held)
 
-    # RK4's weights, with the stages' rates written out in terms of their accelerations.
-    first, second, third, fourth = accelerations
+    # RK4, with the stages' rates written out in terms of their accelerations.
+    half, drift = h / 2, scaled(qd, h / 2)
+    pose, second = stage(q, drift, SMALL, plus(qd, first, half))
+    bend = scaled(first, half * half)
+    pose, third = stage(pose, bend, TINY, plus(qd, second, half))
+    _, fourth = stage(pose, plus(minus(drift, bend), second, h * half), SMALL, plus(qd, third, h))
     middle = plus(second, third)
     early = plus(first, middle)
-    return plus(q, plus(qd, early, h / 6), h), plus(qd, plus(plus(early, middle), fourth), h / 6), tau
+    q, qd = plus(q, plus(qd, early, h / 6), h), plus(qd, plus(plus(early, middle), fourth), h / 6)
+    return q, qd, tau, (total, h, held)
 
 
 def _soil(

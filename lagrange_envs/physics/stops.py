@@ -14,6 +14,11 @@ from lagrange_envs.ops import Number, Vector, clip, dot, maximum, solve, sqrt, w
 from lagrange_envs.physics.equations import Equations, Matrix, Params
 from lagrange_envs.physics.vectors import minus, plus, scaled, times
 
+NEAR = 0.2
+"""How close to a stop, in metres or radians, a joint may be carried onto it by another's impact."""
+Load = tuple[Vector, Number, Vector]
+"""Over a substep: the net force apart from the stops', its length, and which joints were held."""
+
 
 class Stops:
     def __init__(self, equations: Equations, p: Params) -> None:
@@ -38,29 +43,45 @@ class Stops:
         """As `outward`, with 0 too for joints that are already leaving."""
         return {i: where(way * qd[i] > 0, 0.0, way) for i, way in self.outward(q).items()}
 
-    def settle(self, q: Vector, qd: Vector, tau: Vector) -> Any:
-        """(q, q̇) after any impact: no joint past a stop or moving into one. `tau` acted during the overshoot."""
+    def settle(self, q: Vector, qd: Vector, tau: Vector, load: Load | None = None) -> Any:
+        """(q, q̇) after any impact: no joint past a stop or moving into one.
+
+        `tau` acted during the overshoot. 
+        """
         if not self.ranges:
             return q, qd
         struck = [
             ((q[i] <= low) & ((q[i] < low) | (qd[i] < 0))) | ((q[i] >= high) & ((q[i] > high) | (qd[i] > 0)))
             for i, (low, high) in self.ranges.items()
         ]
-        return when(reduce(or_, struck), lambda: self._impact(q, qd, tau), (q, qd))
+        return when(reduce(or_, struck), lambda: self._impact(q, qd, tau, load), (q, qd))
 
-    def _impact(self, q: Vector, qd: Vector, tau: Vector) -> tuple[Vector, Vector]:
+    def _impact(self, q: Vector, qd: Vector, tau: Vector, load: Load | None) -> tuple[Vector, Vector]:
         equations, p = self.equations, self.p
         mass = equations.mass_matrix(q, p)
         momentum = times(mass, qd)
 
-        # The overshoot is undone as an impulse at the moment of impact would have, moving the other joints too.
-        inside = self.clipped(q)
-        shift = _push_out(mass, times(mass, minus(q, inside)), self.outward(q))
-        moved = self.clipped(plus(inside, shift))
+        anchors, near = list(q), {}
+        for i, (low, high) in self.ranges.items():
+            way, stop = where(q[i] - low < high - q[i], (1.0, low), (-1.0, high))
+            near[i], anchors[i] = where(way * (q[i] - stop) < NEAR, (way, stop), (0.0, q[i]))
+        offsets = times(mass, [q[i] - anchors[i] if i in self.ranges else 0.0 for i in range(len(q))])
+        touching = [abs(way) > 0 for way in self.outward(q).values()]
 
-        # Keeping M q̇, not q̇, across that move conserves the momenta that the stop cannot change.
+        # A joint that will be on its stop a substep from now stays there. Letting it lift off
+        # would have joints knock each other off their stops for ever.
+        staying = placed = [False] * len(q)
+        if load and len(near) > 1:
+            force, h, held = load
+            staying = _push_out(mass, plus(offsets, plus(momentum, force, h), h), near, staying, touching)[0]
+            placed = [first | second for first, second in zip(held, staying, strict=True)]
+
+        # The overshoot is undone as impulses at the moment of impact would have, moving the other joints too.
+        moved = self.clipped(plus(anchors, _push_out(mass, offsets, near, placed, touching)[1]))
+
+        # Keeping M q̇, not q̇, across that move conserves the momenta that the stops cannot change.
         outward = self.outward(moved)
-        rates = _push_out(equations.mass_matrix(moved, p), momentum, outward)
+        rates = _push_out(equations.mass_matrix(moved, p), momentum, outward, staying)[1]
         rates = [
             where(outward[i] * rate < 0, 0.0, rate) if i in outward else rate for i, rate in enumerate(rates)
         ]
@@ -76,11 +97,12 @@ class Stops:
 
 
 def find_held(
-    outward: dict[int, Number], mass: Matrix, respond: Callable[[Vector], tuple[Vector, Vector]]
+    outward: dict[int, Number], mass: Matrix, respond: Callable[[Vector], tuple[Vector, Vector]], guess: Vector | None = None
 ) -> Any:
     """Which joints their stops must hold, by Murty's pivoting, which ends within 2ᵏ rounds for k stops.
 
-    `respond(held)` gives (x, b) with M x = b on the other joints. Returns (held, x, b).
+    `respond(held)` gives (x, b) with M x = b on the other joints. Returns (held, x, b). The search starts
+    from `guess`, one flag for each of `outward`, or else from holding every joint at a stop.
     """
     free = [False] * len(mass)
     if not outward:
@@ -98,9 +120,15 @@ def find_held(
             flipped = wrong | flipped
         return (holding, done + 1), flipped, (held, x, b)
 
-    touching = [abs(way) > 0 for way in outward.values()]
-    return repeat(pivot, (touching, 0.0), like=touching[0])
+    guess = guess or [abs(way) > 0 for way in outward.values()]
+    return repeat(pivot, (guess, 0.0), like=guess[0])
 
 
-def _push_out(mass: Matrix, b: Vector, outward: dict[int, Number]) -> Vector:
-    return find_held(outward, mass, lambda held: (solve(mass, b, held), b))[1]
+def _push_out(mass: Matrix, b: Vector, outward: dict[int, Number], staying: Vector, guess: Vector | None = None) -> Any:
+    """(held, x, b), with the `staying` joints held whichever way they pull."""
+    loose = {i: where(staying[i], 0.0, way) for i, way in outward.items()}
+
+    def respond(held: Vector) -> tuple[Vector, Vector]:
+        return solve(mass, b, [first | second for first, second in zip(held, staying, strict=True)]), b
+
+    return find_held(loose, mass, respond, guess)

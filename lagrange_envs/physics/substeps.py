@@ -1,49 +1,54 @@
 """How many RK4 steps a control period needs, from the fastest rates that the parameters allow."""
 
 import math
+from functools import reduce
 from typing import Any
 
 from lagrange_envs.compiler.control import repeat
-from lagrange_envs.ops import Number, ceil, dot, floor, maximum, solve, sqrt, where
+from lagrange_envs.ops import Number, Vector, ceil, dot, floor, maximum, minimum, solve, sqrt, where
 from lagrange_envs.physics.equations import Equations, Params, on_all_joints
 from lagrange_envs.physics.stops import Stops
 
 MAX_SUBSTEPS = 10_000
 SUBSTEPS_PER_RADIAN = 2.0
 PROBES = 6
-# The largest rate × substep. Damped motion forgets its errors; a swing keeps them, so it gets the least.
-DAMPING_LIMIT, EFFORT_LIMIT, SWING_LIMIT = 1.0, 0.25, 0.125
+# The largest rate × substep allowed for damping, for driven or damped swings, and for swings that last.
+DAMPING_LIMIT, SWING_LIMIT, LASTING_LIMIT = 1.0, 0.3, 0.125
+FORGETTING = 1.0
+"""The rate of decay, in 1/s, above which a joint sheds its errors before they add up."""
 
 
 def needed_substeps(equations: Equations, p: Params, dt: Number) -> Number:
     """The count for the worst of a few poses spread over the joint ranges. Infinite where M is singular."""
-    joints = equations.JOINTS
-    efforts = on_all_joints(equations, equations.effort_limits(p))
-    units = [[float(i == j) for j in range(len(joints))] for i in range(len(joints))]
+    joints, damping = equations.JOINTS, equations.damping(p)
+    size, efforts = len(joints), on_all_joints(equations, equations.effort_limits(p))
 
     def probe(carry: Any) -> tuple[Any, Any, Any]:
-        number, fastest = carry
-        # The first pose is all zeros; the rest fill the space evenly, by irrational strides.
-        turns = [number * math.sqrt(i + 2.5) for i in range(len(joints))]
-        pose = [
-            (turn - floor(turn + 0.5)) * (2.0 if joints[i].slides else math.tau)
-            for i, turn in enumerate(turns)
-        ]
-        q = Stops(equations, p).clipped(pose)
+        number, largest, least = carry
+        q = Stops(equations, p).clipped(_pose(equations, number))
         mass, stiffness = equations.mass_matrix(q, p), equations.stiffness(q, p)
-        inverse = [solve(mass, unit) for unit in units]
-        mobility = [inverse[i][i] for i in range(len(joints))]
+        inverse = [solve(mass, [float(i == j) for j in range(size)]) for i in range(size)]
+        mobility = [where(inverse[i][i] > 0, inverse[i][i], math.inf) for i in range(size)]
 
-        # Traces bound the largest eigenvalues of M⁻¹B and M⁻¹K.
-        rate = dot(mobility, equations.damping(p)) / DAMPING_LIMIT
-        squared = abs(sum(dot(row, stiffness[i]) for i, row in enumerate(inverse))) / SWING_LIMIT**2
-        for row, joint in zip(inverse, joints, strict=True):
-            if not joint.slides:
-                squared = maximum(squared, dot([abs(entry) for entry in row], efforts) / EFFORT_LIMIT**2)
-        rate = maximum(sqrt(squared), rate)
-        for entry in mobility:
-            rate = where((entry > 0) & (rate < math.inf), rate, math.inf)
-        fastest = maximum(fastest, rate)
-        return (number + 1, fastest), number < PROBES - 1, fastest
+        # Traces stand in for the largest eigenvalues of M⁻¹B and M⁻¹K.
+        decay, swing = dot(mobility, damping), abs(sum(map(dot, inverse, stiffness)))
+        drives = [dot([abs(entry) for entry in inverse[i]], efforts) for i in range(size) if not joints[i].slides]
+        largest = list(map(maximum, largest, [decay, swing, reduce(maximum, drives, 0.0), *mobility]))
+        least = list(map(minimum, least, mobility))
+        return (number + 1, largest, least), number < PROBES - 1, (largest, least)
 
-    return maximum(ceil(repeat(probe, (0.0, 0.0), like=p[0]) * dt), 1.0)
+    (decay, swing, drive, *most), least = repeat(probe, (0.0, [0.0] * (3 + size), [math.inf] * size), like=p[0])
+
+    # An inertia that changes much with the pose sharpens a swing's peaks.
+    sharpness = reduce(maximum, (most[i] / least[i] for i in range(size) if not joints[i].slides), 1.0)
+    lasts = reduce(minimum, (b * mobility for b, mobility in zip(damping, most, strict=True))) < FORGETTING
+    swing = where(lasts, swing * sharpness / LASTING_LIMIT**2, swing / SWING_LIMIT**2)
+    rate = maximum(sqrt(maximum(swing, drive / SWING_LIMIT**2)), decay / DAMPING_LIMIT)
+    return where(rate + sum(most) < math.inf, maximum(ceil(rate * dt), 1.0), math.inf)
+
+
+def _pose(equations: Equations, number: Number) -> Vector:
+    """Pose 0 is all zeros. Later ones fill a turn or ±1 m evenly, by irrational strides."""
+    turns = [number * math.sqrt(index + 2.5) for index in range(len(equations.JOINTS))]
+    spans = [2.0 if joint.slides else math.tau for joint in equations.JOINTS]
+    return [(turn - floor(turn + 0.5)) * span for turn, span in zip(turns, spans, strict=True)]
