@@ -18,9 +18,7 @@ def _body(position, joint, mass, com, inertia, inside="", angle=0.0):
 def _joint(p, name, kind):
     stops = f'range="{p[f"{name}_min"]} {p[f"{name}_max"]}"' if f"{name}_min" in p else ""
     axis = "0 0 1" if kind == "hinge" else "1 0 0"
-    return (
-        f'<joint name="{name}" type="{kind}" axis="{axis}" damping="{p.get(f"{name}_damping", 0)}" {stops}/>'
-    )
+    return f'<joint name="{name}" type="{kind}" axis="{axis}" damping="{p.get(f"{name}_damping", 0)}" {stops}/>'
 
 
 def _tip(x, y):
@@ -41,9 +39,7 @@ def _double_pendulum(p):
     inside = _tip(0, p["outer_length"])
     for name, height in (("outer", p["inner_length"]), ("inner", 0)):
         com = (0, p[f"{name}_com_distance"])
-        inside = _body(
-            (0, height), _joint(p, name, "hinge"), p[f"{name}_mass"], com, p[f"{name}_inertia"], inside
-        )
+        inside = _body((0, height), _joint(p, name, "hinge"), p[f"{name}_mass"], com, p[f"{name}_inertia"], inside)
     return _cart(p, inside), ["cart"]
 
 
@@ -63,9 +59,7 @@ def _excavator(p):
     for name, offset in (("bucket", p["stick_length"]), ("stick", p["boom_length"]), ("boom", 0)):
         distance, angle = p[f"{name}_com_distance"], p[f"{name}_com_angle"]
         com = (distance * math.cos(angle), distance * math.sin(angle))
-        inside = _body(
-            (offset, 0), _joint(p, name, "hinge"), p[f"{name}_mass"], com, p[f"{name}_inertia"], inside
-        )
+        inside = _body((offset, 0), _joint(p, name, "hinge"), p[f"{name}_mass"], com, p[f"{name}_inertia"], inside)
     return inside, ["boom", "stick", "bucket"]
 
 

@@ -28,6 +28,4 @@ class Balance(Task):
         return [(now.q[0], now.p.rail_limit)]
 
 
-lagrange_envs.register(
-    "DoublePendulum-v0", lagrange_envs.System(double_pendulum_equations, {"balance": Balance})
-)
+lagrange_envs.register("DoublePendulum-v0", lagrange_envs.System(double_pendulum_equations, {"balance": Balance}))

@@ -60,7 +60,5 @@ def check_finite(what: str, array: NDArray[np.float64], largest: float = math.in
     if bad.any():
         index = tuple(int(i) for i in np.argwhere(bad)[0])
         size = "" if largest == math.inf else f" and below {largest:g} in size"
-        raise ValueError(
-            f"{what} must be finite{size}, but has {array[index]}{f' at {index}' * bool(index)}."
-        )
+        raise ValueError(f"{what} must be finite{size}, but has {array[index]}{f' at {index}' * bool(index)}.")
     return array

@@ -17,7 +17,5 @@ def parse_keywords(assignments: Iterable[str]) -> dict[str, Any]:
         try:
             keywords = tomllib.loads("\n".join(lines))
         except tomllib.TOMLDecodeError as error:
-            raise ValueError(
-                f"Cannot read {assignment!r} as TOML: {str(error).partition(' (at')[0]}."
-            ) from None
+            raise ValueError(f"Cannot read {assignment!r} as TOML: {str(error).partition(' (at')[0]}.") from None
     return keywords if lines else {}

@@ -96,21 +96,31 @@ def norm(vector: Vector) -> Number:
 
 
 def solve(matrix: Sequence[Vector], force: Vector, held: Vector | None = None) -> list[Number]:
-    """x in `matrix` x = `force`, for a symmetric positive definite matrix, by LDLᵀ elimination.
+    """x in `matrix` x = `force`, for a symmetric positive definite matrix.
 
     Where `held[i]`, x[i] is 0 and equation i is dropped, as if that joint had infinite inertia.
     """
-    rows, rest, size = [list(row) for row in matrix], list(force), len(force)
-    inverse_pivots = []
+    size, held = len(force), held or [False] * len(force)
+    rest = [where(is_held, 0.0, entry) for is_held, entry in zip(held, force, strict=True)]
+    rows = [
+        [where(held[i] | held[j], 0.0, x) if i < j else x for j, x in enumerate(row)] for i, row in enumerate(matrix)
+    ]
+    if size in (2, 3):  # by cofactors, as one division is far quicker than a chain of them
+        if size == 2:
+            (a, b), (_, d) = rows
+            adjugate = [[d, -b], [-b, a]]
+        else:
+            (a, b, c), (_, d, e), (_, _, f) = rows
+            ab, ac, bc = c * e - b * f, b * e - c * d, b * c - a * e
+            adjugate = [[d * f - e * e, ab, ac], [ab, a * f - c * c, bc], [ac, bc, a * d - b * b]]
+        scale = 1 / dot(rows[0], adjugate[0])
+        return [dot(row, rest) * scale for row in adjugate]
     for i in range(size):
-        inverse_pivots.append(where(held[i] if held else False, 0.0, 1 / rows[i][i]))
+        rows[i][i] = 1 / rows[i][i]
         for j in range(i + 1, size):
-            ratio = rows[i][j] * inverse_pivots[i]
+            ratio = rows[i][j] * rows[i][i]
             rest[j] = rest[j] - ratio * rest[i]
-            for k in range(j, size):
-                rows[j][k] = rows[j][k] - ratio * rows[i][k]
+            rows[j][j:] = [entry - ratio * above for entry, above in zip(rows[j][j:], rows[i][j:], strict=True)]
     for i in reversed(range(size)):
-        for j in range(i + 1, size):
-            rest[i] = rest[i] - rows[i][j] * rest[j]
-        rest[i] = rest[i] * inverse_pivots[i]
+        rest[i] = (rest[i] - dot(rows[i][i + 1 :], rest[i + 1 :])) * rows[i][i]
     return rest

@@ -25,9 +25,7 @@ class System:
     @property
     def name(self) -> str:
         """From the equations' module: "rpr_arm", say."""
-        return (
-            self.equations.__name__.removesuffix("equations").rstrip("._").rpartition(".")[2] or "mechanism"
-        )
+        return self.equations.__name__.removesuffix("equations").rstrip("._").rpartition(".")[2] or "mechanism"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (self.equations.__name__, dict(self.tasks), self.scene)

@@ -85,22 +85,15 @@ class Task:
         self, p: Params, q: Vector, qd: Vector, effort: Vector, goal: Vector = (), goal_velocity: Vector = ()
     ) -> Moment:
         """From an effort in SI units."""
-        fractions = [
-            value / limit for value, limit in zip(effort, self.equations.effort_limits(p), strict=True)
-        ]
+        fractions = [value / limit for value, limit in zip(effort, self.equations.effort_limits(p), strict=True)]
         return Moment(p, q, qd, self.equations.tip_position(q, p), fractions, goal, goal_velocity)
 
     def cost_terms(self, now: Moment, weights: Vector) -> list[Number]:
         """Each weighted term, in the order of `cost_weights`, from `weights` in that order."""
         residuals = self.residuals(now)
         if set(residuals) != set(self.cost_weights):
-            raise ValueError(
-                f"Residuals {list(residuals)} do not match cost_weights {list(self.cost_weights)}."
-            )
-        return [
-            w * dot(residuals[name], residuals[name])
-            for name, w in zip(self.cost_weights, weights, strict=True)
-        ]
+            raise ValueError(f"Residuals {list(residuals)} do not match cost_weights {list(self.cost_weights)}.")
+        return [w * dot(residuals[name], residuals[name]) for name, w in zip(self.cost_weights, weights, strict=True)]
 
 
 class Reach(Task):

@@ -24,8 +24,7 @@ def defaults(id):
 def random_params(id, rng):
     """Every parameter moved off its default, zeros included."""
     return {
-        name: value * rng.uniform(0.7, 1.3) if value else rng.uniform(0.01, 0.1)
-        for name, value in defaults(id).items()
+        name: value * rng.uniform(0.7, 1.3) if value else rng.uniform(0.01, 0.1) for name, value in defaults(id).items()
     }
 
 
@@ -35,9 +34,7 @@ def undamped(id):
 
 
 def without_stops(id):
-    return {
-        name: {"min": -1e5, "max": 1e5}[name[-3:]] for name in defaults(id) if name.endswith(("_min", "_max"))
-    }
+    return {name: {"min": -1e5, "max": 1e5}[name[-3:]] for name in defaults(id) if name.endswith(("_min", "_max"))}
 
 
 def random_states(model, rng, count, margin=0.0, speed=2.0):

@@ -45,15 +45,11 @@ def configurations(id, task):
         "action_noise": st.just(0.1),
         "action_delay": st.integers(1, 3),
         "push": st.just({"force": model.effort_limits.min() / 5, "duration": 0.05, "rate": 10}),
-        "extra_info": st.lists(
-            st.sampled_from(["effort", "cost_terms", "params", "within_tolerance"]), unique=True
-        ),
+        "extra_info": st.lists(st.sampled_from(["effort", "cost_terms", "params", "within_tolerance"]), unique=True),
     }
 
     def sensible(options):
-        clashes = {"pixels": ["sensor_noise"], "goal_dict": ["cost_weights"]}.get(
-            str(options.get("observation")), []
-        )
+        clashes = {"pixels": ["sensor_noise"], "goal_dict": ["cost_weights"]}.get(str(options.get("observation")), [])
         if (options.get("observation"), options.get("reward")) == ("goal_dict", speed_reward):
             clashes.append("reward")
         if options.get("reward") == "quadratic" and id.startswith("Double"):
@@ -118,9 +114,7 @@ def test_batch_equals_single_envs_under_any_options(id, task, data):
 @given(data=st.data())
 def test_snapshots_and_copies_replay_across_a_truncation(id, task, data):
     options = data.draw(configurations(id, task)) | {"render_mode": "rgb_array"}
-    build = data.draw(
-        st.sampled_from([lambda: gym.make(id, **options), lambda: gym.make_vec(id, 5, **options)])
-    )
+    build = data.draw(st.sampled_from([lambda: gym.make(id, **options), lambda: gym.make_vec(id, 5, **options)]))
     env, other = build(), build()
     actions = random_actions(env, 22)
     env.reset(seed=1)
@@ -175,7 +169,7 @@ def test_setting_a_parameter_equals_building_with_it(id, task):
 
 @each_task
 def test_envs_of_mixed_stiffness_each_equal_their_single_env(id, task):
-    gravity = np.geomspace(1, 3000, 11)
+    gravity = np.geomspace(1, 30_000, 11)
     batch = gym.make_vec(id, 11, task=task, params={"gravity": gravity})
     singles = SyncVectorEnv([lambda g=g: gym.make(id, task=task, params={"gravity": g}) for g in gravity])
     assert len(set(batch.model.substeps)) > 3

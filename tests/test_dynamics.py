@@ -84,9 +84,7 @@ def test_cart_satisfies_the_textbook_equations(rng):
     model = make_model(CART, {"cart_mass": m1, "pole_mass": m2, "pole_length": length})
     states, force = random_states(model, rng, 50), rng.normal(size=(50, 1))
     (_, theta, _, spin), (_, _, ax, alpha) = states.T, model.derivative(states, force).T
-    assert_allclose(
-        (m1 + m2) * ax - m2 * length * (alpha * np.cos(theta) - spin**2 * np.sin(theta)), force[:, 0]
-    )
+    assert_allclose((m1 + m2) * ax - m2 * length * (alpha * np.cos(theta) - spin**2 * np.sin(theta)), force[:, 0])
     assert_allclose(length * alpha - ax * np.cos(theta) - g * np.sin(theta), 0, atol=1e-12)
 
 
@@ -123,9 +121,7 @@ def test_inverse_dynamics_undoes_forward_dynamics(id, rng):
 @each_system
 @pytest.mark.parametrize("continuous", [False, True])
 def test_linearize_matches_central_differences(id, continuous, rng):
-    model = make_model(
-        id, {"ground_height": 0.3} if id == EXCAVATOR else None
-    )  # half of these states are in soil
+    model = make_model(id, {"ground_height": 0.3} if id == EXCAVATOR else None)  # half of these states are in soil
     states, efforts = random_states(model, rng, 21, margin=0.15), 0.9 * random_efforts(model, rng, 21)
     function, size = model.derivative if continuous else model.step, states.shape[1]
     point, scales = np.hstack([states, efforts]), np.array([*[1] * size, *model.effort_limits])
@@ -192,6 +188,4 @@ def test_angles_of_a_million_turns_stay_accurate(id, rng):
     q = rng.uniform(-1, 1, (1000, len(model.joint_limits))) * 2e6 * np.pi
     q[:, 0], q[:, 2:] = 0, 0
     length = sum(value for name, value in defaults(id).items() if name.endswith("length"))
-    assert_allclose(
-        model.tip_position(q), length * np.c_[-np.sin(q[:, 1]), np.cos(q[:, 1])], rtol=0, atol=1e-15
-    )
+    assert_allclose(model.tip_position(q), length * np.c_[-np.sin(q[:, 1]), np.cos(q[:, 1])], rtol=0, atol=1e-15)

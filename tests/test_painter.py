@@ -176,9 +176,7 @@ def test_effort_shows_its_size_and_sign(system, joint):
     scene, make_pose = SYSTEMS[system]
     painter, pose = Painter(scene, FULL), make_pose()
     idle, weak, strong, opposite = (
-        set(
-            pixels_of(palette.EFFORT, painter.draw(pose._replace(effort=effort * np.eye(len(pose.q))[joint])))
-        )
+        set(pixels_of(palette.EFFORT, painter.draw(pose._replace(effort=effort * np.eye(len(pose.q))[joint]))))
         for effort in (0.0, 0.3, 0.6, -0.6)
     )
     assert len(idle) < len(weak) < len(strong)

@@ -8,7 +8,8 @@ import numpy as np
 from llvmlite import ir
 
 from lagrange_envs.compiler.dual import Dual, slope_of, value_of
-from lagrange_envs.compiler.lanes import Lanes, Mask, Number, Trace, Traced, kind_of
+from lagrange_envs.compiler.lanes import Lanes, Mask, Number, Traced, kind_of
+from lagrange_envs.compiler.trace import Trace, vector_type
 
 
 def map_leaves(function: Callable[..., Any], *trees: Any) -> Any:
@@ -28,11 +29,7 @@ def where(condition: Any, if_true: Any, if_false: Any) -> Any:
     def select(first: Any, second: Any) -> Any:
         if _same(first, second):
             return first
-        return (
-            condition.select(first, second)
-            if isinstance(condition, Mask)
-            else np.where(condition, first, second)
-        )
+        return condition.select(first, second) if isinstance(condition, Mask) else np.where(condition, first, second)
 
     return map_leaves(select, if_true, if_false)
 
@@ -142,7 +139,7 @@ def _same(first: Any, second: Any) -> bool:
 
 
 def _variable(trace: Trace, kind: type[Traced]) -> Traced:
-    return kind(trace, trace.phi(ir.VectorType(kind.element, trace.width)))
+    return kind(trace, trace.phi(vector_type(kind.element, trace.width)))
 
 
 def _assign(variable: Traced, value: Any, coming_from: ir.Block) -> None:

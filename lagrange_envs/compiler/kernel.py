@@ -11,8 +11,8 @@ from numba.extending import NativeValue, intrinsic, models, register_model, unbo
 
 from lagrange_envs.compiler.cache import compile_cached
 from lagrange_envs.compiler.control import as_lanes, integers
-from lagrange_envs.compiler.lanes import I64, Trace
 from lagrange_envs.compiler.memory import Array, Block
+from lagrange_envs.compiler.trace import I64, Trace
 
 Kernel = Callable[[tuple[Any, ...], int, int, int], int]
 """`kernel(arrays, start, stop, argument) -> status` serves envs `start` to `stop`, without the GIL.

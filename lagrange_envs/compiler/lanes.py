@@ -7,32 +7,10 @@ from typing import Any, ClassVar, NoReturn, Self
 import numpy as np
 from llvmlite import ir
 
+from lagrange_envs.compiler.trace import F64, I1, I64, Trace, constant, vector_type
+
 Number = Any
 """A float, a NumPy array, `Lanes` or a `Dual`: physics and tasks are written once, for all four."""
-
-F64, I64, I32, I1 = ir.DoubleType(), ir.IntType(64), ir.IntType(32), ir.IntType(1)
-
-
-class Trace(ir.IRBuilder):
-    """The function being recorded, `width` envs at a time."""
-
-    def __init__(self, function: ir.Function, width: int) -> None:
-        super().__init__(function.append_basic_block())
-        self.width = width
-
-    def permute(self, first: ir.Value, second: ir.Value, order: list[int]) -> ir.Value:
-        return self.shuffle_vector(first, second, ir.Constant(ir.VectorType(I32, len(order)), order))
-
-    def intrinsic(self, name: str, *operands: ir.Value) -> ir.Value:
-        kind = operands[0].type
-        signature = ir.FunctionType(kind, [kind] * len(operands))
-        declared = self.module.declare_intrinsic(f"llvm.{name}.v{kind.count}f64", (), signature)
-        return self.call(declared, operands)
-
-    def scratch(self, kind: ir.Type, count: int = 1) -> ir.Value:
-        """Stack space, reserved once however often the current code runs."""
-        with self.goto_entry_block():
-            return self.alloca(kind, count)
 
 
 class Traced:
@@ -42,27 +20,25 @@ class Traced:
     __array_ufunc__ = None  # makes NumPy scalars defer to the reflected operators
 
     def __init__(self, trace: Trace, vector: ir.Value) -> None:
-        self.trace, self.vector = trace, vector
-
-    @property
-    def width(self) -> int:
-        return self.vector.type.count
+        self.trace, self.vector, self.width = trace, vector, vector.type.count
 
     @classmethod
     def vector_of(cls, trace: Trace, value: Any, width: int) -> ir.Value:
         if not isinstance(value, Traced):
-            literal = float(value) if cls.element is F64 else int(value)
-            return ir.Constant(ir.VectorType(cls.element, width), [literal] * width)
-        if value.width == width:
-            return value.vector
-        return trace.permute(value.vector, value.vector, [0] * width)
+            return constant(cls.element, width, value)
+        return value.vector if value.width == width else trace.permute(value.vector, value.vector, [0] * width)
 
     def operands(self, *values: Any) -> list[ir.Value]:
-        width = max(value.width for value in values if isinstance(value, Traced))
+        width = max([value.width for value in values if isinstance(value, Traced)])
         return [self.vector_of(self.trace, value, width) for value in values]
 
-    def apply(self, instruction: str, *values: Any) -> Self:
-        return type(self)(self.trace, getattr(self.trace, instruction)(*self.operands(*values)))
+    def apply(self, instruction: str, first: Any, second: Any) -> Self:
+        left, right = self.operands(first, second)
+        return type(self)(self.trace, self.trace.binary(instruction, left.type, left, right))
+
+    def compare(self, instruction: str, other: Any) -> Mask:
+        left, right = self.operands(self, other)
+        return Mask(self.trace, self.trace.binary(instruction, vector_type(I1, left.type.count), left, right))
 
     def __bool__(self) -> NoReturn:
         raise TypeError(
@@ -80,10 +56,10 @@ class Mask(Traced):
     element = I1
 
     def __and__(self, other: Any) -> Mask:
-        return self.apply("and_", self, other)
+        return self.apply("and", self, other)
 
     def __or__(self, other: Any) -> Mask:
-        return self.apply("or_", self, other)
+        return self.apply("or", self, other)
 
     def __xor__(self, other: Any) -> Mask:
         return self.apply("xor", self, other)
@@ -101,7 +77,7 @@ class Mask(Traced):
         kind = kind_of(if_true, if_false)
         width = max(value.width for value in (self, if_true, if_false) if isinstance(value, Traced))
         choices = [kind.vector_of(self.trace, value, width) for value in (if_true, if_false)]
-        return kind(self.trace, self.trace.select(self.vector_of(self.trace, self, width), *choices))
+        return kind(self.trace, self.trace.choose(self.vector_of(self.trace, self, width), *choices))
 
 
 class Bits(Traced):
@@ -116,10 +92,10 @@ class Bits(Traced):
         return self.apply("mul", self, other)
 
     def __and__(self, other: Any) -> Bits:
-        return self.apply("and_", self, other)
+        return self.apply("and", self, other)
 
     def __or__(self, other: Any) -> Bits:
-        return self.apply("or_", self, other)
+        return self.apply("or", self, other)
 
     def __xor__(self, other: Any) -> Bits:
         return self.apply("xor", self, other)
@@ -131,10 +107,10 @@ class Bits(Traced):
         return self.apply("lshr", self, other)
 
     def top_bit(self) -> Mask:
-        return Mask(self.trace, self.trace.icmp_signed("<", *self.operands(self, 0)))
+        return self.compare("icmp slt", 0)
 
     def as_float(self) -> Lanes:
-        return Lanes(self.trace, self.trace.bitcast(self.vector, ir.VectorType(F64, self.width)))
+        return Lanes(self.trace, self.trace.reinterpret(self.vector, F64))
 
 
 class Lanes(Traced):
@@ -171,12 +147,14 @@ class Lanes(Traced):
         return product
 
     def __neg__(self) -> Lanes:
-        negated = self.apply("fneg", self)
+        negated = self.apply("fsub", -0.0, self)
         if self.factors:
-            negated.factors = (self.factors[0].apply("fneg", self.factors[0]), self.factors[1])
+            negated.factors = (self.apply("fsub", -0.0, self.factors[0]), self.factors[1])
         return negated
 
     def __sub__(self, other: Any) -> Any:
+        if isinstance(other, Lanes) and not other.factors and not self.factors:
+            return self.apply("fsub", self, other)
         return self + -other
 
     def __rsub__(self, other: Any) -> Any:
@@ -201,28 +179,28 @@ class Lanes(Traced):
     def _compare(self, relation: str, other: Any) -> Any:
         if not _is_number(other):
             return NotImplemented
-        return Mask(self.trace, self.trace.fcmp_ordered(relation, *self.operands(self, other)))
+        return self.compare(f"fcmp o{relation}", other)
 
     def __lt__(self, other: Any) -> Mask:
-        return self._compare("<", other)
+        return self._compare("lt", other)
 
     def __le__(self, other: Any) -> Mask:
-        return self._compare("<=", other)
+        return self._compare("le", other)
 
     def __gt__(self, other: Any) -> Mask:
-        return self._compare(">", other)
+        return self._compare("gt", other)
 
     def __ge__(self, other: Any) -> Mask:
-        return self._compare(">=", other)
+        return self._compare("ge", other)
 
     def __eq__(self, other: Any) -> Mask:  # type: ignore[override]
-        return self._compare("==", other)
+        return self._compare("eq", other)
 
     def __ne__(self, other: Any) -> Mask:  # type: ignore[override]
         return ~(self == other)
 
     def as_bits(self) -> Bits:
-        return Bits(self.trace, self.trace.bitcast(self.vector, ir.VectorType(I64, self.width)))
+        return Bits(self.trace, self.trace.reinterpret(self.vector, I64))
 
 
 def rounded_to_float32(number: Lanes | float) -> Number:
@@ -249,7 +227,7 @@ def kind_of(*values: Any) -> type[Traced]:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, Lanes | int | float)
+    return isinstance(value, (Lanes, int, float))
 
 
 def _equals(value: Any, literal: float) -> bool:

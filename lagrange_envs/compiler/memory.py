@@ -9,7 +9,8 @@ from typing import Any
 from llvmlite import ir
 
 from lagrange_envs.compiler.control import as_integer, integers
-from lagrange_envs.compiler.lanes import F64, I64, Lanes, Mask, Number, Trace
+from lagrange_envs.compiler.lanes import Lanes, Mask, Number
+from lagrange_envs.compiler.trace import F64, I64, Trace, vector_type
 
 ELEMENTS = {"float64": F64, "float32": ir.FloatType(), "bool": ir.IntType(8)}
 
@@ -48,8 +49,13 @@ class Slots:
     width: int
 
     def _address(self, index: Number) -> ir.Value:
-        offset = self.trace.mul(as_integer(self.trace, index), I64(self.width))
-        return _pointer(self.trace, self.trace.gep(self.start, [offset]), ir.VectorType(F64, self.width))
+        trace = self.trace
+        offset = (
+            trace.mul(as_integer(trace, index), I64(self.width))
+            if isinstance(index, Lanes)
+            else I64(int(index) * self.width)
+        )
+        return _pointer(trace, trace.gep(self.start, [offset]), vector_type(F64, self.width))
 
     def __getitem__(self, index: Number) -> Lanes:
         return Lanes(self.trace, self.trace.load(self._address(index), align=8))
@@ -73,11 +79,7 @@ class Record:
 
     def __getattr__(self, name: str) -> Any:
         place = self.layout[name]
-        return (
-            self.slots[place]
-            if isinstance(place, int)
-            else self.slots.read(place.stop - place.start, place.start)
-        )
+        return self.slots[place] if isinstance(place, int) else self.slots.read(place.stop - place.start, place.start)
 
     def __setattr__(self, name: str, value: Any) -> None:
         place = self.layout[name]

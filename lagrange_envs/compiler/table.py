@@ -84,9 +84,7 @@ class Table:
             self.unshare()
             lanes = self._blocks[:, fields].swapaxes(1, -1)
             rows = np.broadcast_to(values, (self.count, *lanes.shape[2:]))
-            np.copyto(
-                lanes, self._in_blocks(rows), where=True if chosen is None else self._mask(chosen, lanes)
-            )
+            np.copyto(lanes, self._in_blocks(rows), where=True if chosen is None else self._mask(chosen, lanes))
         else:
             self._blocks[:, fields] = values[..., None]
 

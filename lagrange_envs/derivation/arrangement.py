@@ -17,9 +17,7 @@ class Arrangement:
     sine and cosine are taken once; those of sums follow by the angle-addition formulas.
     """
 
-    def __init__(
-        self, expressions: list[Expression], q: list[sp.Symbol], qd: list[sp.Symbol], variables: Any
-    ) -> None:
+    def __init__(self, expressions: list[Expression], q: list[sp.Symbol], qd: list[sp.Symbol], variables: Any) -> None:
         self._q, self._qd, self._variables = q, qd, tuple(variables)
         self._constants: dict[Expression, sp.Symbol] = {}
         self._waves: dict[tuple[int, ...], tuple[sp.Symbol, sp.Symbol]] = {}

@@ -58,9 +58,7 @@ def emit(derivation: Derivation, origin: str) -> str:
         ("body_points", "q p", "tuple[Matrix, Matrix]", "Each body's pivot, and its centre of mass.", points),
     ]
     if d.resistance is not None:
-        specifications.append(
-            ("resistance", "tip p", "Number", "The medium's largest force, in N.", d.resistance)
-        )
+        specifications.append(("resistance", "tip p", "Number", "The medium's largest force, in N.", d.resistance))
     functions = {specification[0]: _function(derivation, *specification) for specification in specifications}
     code = "\n\n".join([*(source for source, _ in functions.values()), ACCELERATIONS])
     used = [name for name in FUNCTIONS if re.search(rf"\b{name}\(", code)]
@@ -98,9 +96,7 @@ def _listing(entries: Any) -> str:
     return "(\n" + "".join(f"    {entry!r},\n" for entry in entries) + ")"
 
 
-def _function(
-    d: Derivation, name: str, arguments: str, returns: str, summary: str, result: Any
-) -> tuple[str, int]:
+def _function(d: Derivation, name: str, arguments: str, returns: str, summary: str, result: Any) -> tuple[str, int]:
     """A function's source and its count of operations. `result` is an expression or nested lists of them."""
     expressions = sp.flatten([result])
     code = Arrangement(expressions, d.q, d.qd, [*d.q, *d.qd, *d.tip_symbols])
@@ -133,9 +129,7 @@ def _without_unused(lines: list[str]) -> list[str]:
     kept = lines[-1:]
     for line in reversed(lines[:-1]):
         targets, value = line.split(" = ")
-        names = [
-            name if re.search(rf"(?<![\w.]){name}\b", " ".join(kept)) else "_" for name in targets.split(", ")
-        ]
+        names = [name if re.search(rf"(?<![\w.]){name}\b", " ".join(kept)) else "_" for name in targets.split(", ")]
         if set(names) != {"_"}:
             kept.insert(0, f"{', '.join(names)} = {value}")
     return kept

@@ -27,8 +27,6 @@ def derive(description: Path) -> Path:
         raise ValueError(f"Rename {description.name}: Python can import only names of letters, digits and _.")
     target = generated_path(description)
     if target.exists() and not target.read_text(encoding="utf-8-sig").startswith(BANNER):
-        raise ValueError(
-            f"{target} is not a generated file, so it will not be overwritten. Move or rename it."
-        )
+        raise ValueError(f"{target} is not a generated file, so it will not be overwritten. Move or rename it.")
     target.write_text(generated_source(description), encoding="utf-8")
     return target

@@ -78,27 +78,21 @@ class Derivation:
             for symbol in sorted(expression.free_symbols - allowed, key=str):
                 if symbol in mechanism.notation:
                     raise ValueError(f"{what} may not depend on {symbol}.")
-                raise ValueError(
-                    f"{what} uses the undeclared symbol {symbol}: make it with mechanism.parameter."
-                )
+                raise ValueError(f"{what} uses the undeclared symbol {symbol}: make it with mechanism.parameter.")
             check_compilable(what, expression)
 
     def _check_mass(self, kinetic: Expression) -> None:
         mechanism = self.mechanism
         defaults = [parameter.default for parameter in mechanism.parameters.values()]
         ranges = [coordinate.range for coordinate in mechanism.coordinates]
-        evaluate = sp.lambdify(
-            [self.q, self.qd, list(mechanism.parameters)], (self.mass, kinetic, self.kinetic)
-        )
+        evaluate = sp.lambdify([self.q, self.qd, list(mechanism.parameters)], (self.mass, kinetic, self.kinetic))
         low, high = np.array(sp.lambdify([list(mechanism.parameters)], ranges)(defaults), float).T
         random = np.random.default_rng(0)
         for q in [np.clip(0, low, high), *random.uniform(low, high, (POSES_CHECKED, len(low)))]:
             with np.errstate(all="ignore"):
                 mass, given, quadratic = evaluate(q, random.normal(size=len(q)), defaults)
             if self.mass.has(*self.qd) or abs(given - quadratic) > 1e-9 * abs(given):
-                raise ValueError(
-                    "The kinetic energy must be a quadratic form in the joint rates, ½ q̇ᵀ M(q) q̇."
-                )
+                raise ValueError("The kinetic energy must be a quadratic form in the joint rates, ½ q̇ᵀ M(q) q̇.")
             values, vectors = np.linalg.eigh(np.nan_to_num(mass.astype(float)))
             if values[0] <= 1e-12 * values[-1]:
                 joint = mechanism.coordinates[np.abs(vectors[:, 0]).argmax()].joint
@@ -117,9 +111,7 @@ def single_harmonics(expression: Expression) -> Expression:
 
 
 def check_compilable(what: str, expression: Any) -> None:
-    for part in sp.preorder_traversal(
-        sp.Tuple(*expression) if isinstance(expression, sp.MatrixBase) else expression
-    ):
+    for part in sp.preorder_traversal(sp.Tuple(*expression) if isinstance(expression, sp.MatrixBase) else expression):
         plain = part.is_Atom or isinstance(part, sp.Add | sp.Mul | sp.Pow | sp.Tuple)
         if not plain and not isinstance(part, COMPILABLE):
             names = ", ".join(function.__name__ for function in COMPILABLE)

@@ -111,9 +111,7 @@ class Mechanism:
         pivot: Any = None,
     ) -> None:
         """Add a rigid body with its centre of mass at `com` and `inertia` about it. `pivot` is for drawing."""
-        self.bodies.append(
-            Body(name, mass, inertia, angle, point(*(com if pivot is None else pivot)), point(*com))
-        )
+        self.bodies.append(Body(name, mass, inertia, angle, point(*(com if pivot is None else pivot)), point(*com)))
 
     def add_energy(self, kinetic: Expression = 0, potential: Expression = 0) -> None:
         """Add to the Lagrangian directly, in place of bodies or beside them: a spring, a rotor's inertia."""

@@ -30,9 +30,7 @@ def textbook_form(d: Derivation) -> dict[str, Any]:
     motion = d.mass * sp.Matrix(accelerations) + d.bias
     sections = {
         "Lagrangian": {"L": "T − V", "T": write(d.kinetic), "V": write(d.potential)},
-        "Mass matrix": {
-            label(letter, i, j): write(d.mass[i, j]) if i <= j else label(letter, j, i) for i, j in pairs
-        },
+        "Mass matrix": {label(letter, i, j): write(d.mass[i, j]) if i <= j else label(letter, j, i) for i, j in pairs},
         "Coriolis matrix": {label("C", i, j): write(d.coriolis[i, j]) for i, j in pairs},
         "Gravity forces": {label("G", i): write(d.gravity[i]) for i in range(size)},
         "Equations of motion": {label("τ", i): write(motion[i]) for i in range(size)},

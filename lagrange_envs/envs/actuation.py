@@ -10,9 +10,9 @@ from lagrange_envs.envs.layouts import Status
 from lagrange_envs.envs.options import ACTIONS
 from lagrange_envs.envs.scope import Scope
 from lagrange_envs.envs.servo import position_servo, velocity_servo
-from lagrange_envs.ops import Number, Vector, ceil, clip, floor, minimum, sincos, where
+from lagrange_envs.ops import Number, Vector, clip, floor, minimum, sincos, where
 from lagrange_envs.physics.equations import Equations, Matrix, Params, driven_joints
-from lagrange_envs.physics.integrator import advance, limited
+from lagrange_envs.physics.integrator import advance, free_waves, limited, with_waves
 from lagrange_envs.physics.vectors import plus, scaled
 
 NORMALIZED, EFFORT, DISCRETE, POSITION, VELOCITY = range(len(ACTIONS))
@@ -22,9 +22,7 @@ def action_ranges(equations: Equations, p: Params, mode: Number) -> Matrix:
     """(low, high) for each driven joint. A discrete action's levels count as normalized."""
     travels = [equations.joint_ranges(p)[index] for index in driven_joints(equations)]
     ranges = []
-    for limit, speed, travel in zip(
-        equations.effort_limits(p), equations.speed_ranges(p), travels, strict=True
-    ):
+    for limit, speed, travel in zip(equations.effort_limits(p), equations.speed_ranges(p), travels, strict=True):
         size = where(mode == EFFORT, limit, where(mode == VELOCITY, speed, 1.0))
         ranges.append(where(mode == POSITION, travel, (-size, size)))
     return ranges
@@ -32,9 +30,7 @@ def action_ranges(equations: Equations, p: Params, mode: Number) -> Matrix:
 
 def neutral_action(scope: Scope, q: Vector) -> Vector:
     """What counts as sent before an episode's first action: no effort, or for a servo, to stay put."""
-    return [
-        where(scope.settings.action == POSITION, q[index], 0.0) for index in driven_joints(scope.equations)
-    ]
+    return [where(scope.settings.action == POSITION, q[index], 0.0) for index in driven_joints(scope.equations)]
 
 
 def check_actions(scope: Scope, actions: Array) -> None:
@@ -44,16 +40,14 @@ def check_actions(scope: Scope, actions: Array) -> None:
         valid = (index >= 0) & (index < settings.action_levels**size) & (index == floor(index))
         scope.block.report(Status.BAD_ACTION, ~valid)
     with if_any(settings.action != DISCRETE):
-        scope.block.report(
-            Status.BAD_ACTION, ~(sum(abs(value) for value in _read(scope, actions, size)) >= 0)
-        )
+        scope.block.report(Status.BAD_ACTION, ~(sum(abs(value) for value in _read(scope, actions, size)) >= 0))
 
 
 def move(scope: Scope, actions: Array, p: Params) -> tuple[Vector, Vector, Vector]:
     """(q, q̇, mean effort) after one control period."""
     equations, settings, episode = scope.equations, scope.settings, scope.episode
     limits = equations.effort_limits(p)
-    nothing = [0.0] * len(limits)
+    nothing = [-0.0] * len(limits)  # unlike 0.0, the optimiser may drop its addition
     action = _clipped_action(scope, actions, p)
     episode.previous_action = action
     command = when(settings.action_delay > 0, lambda: _delayed(scope, action), action)
@@ -63,26 +57,24 @@ def move(scope: Scope, actions: Array, p: Params) -> tuple[Vector, Vector, Vecto
 
     # A servo acts at least every 20 ms, so a long dt has several ticks. Other actions have one.
     tick = settings.dt * settings.tick_share
-    timing = tick, ceil(scope.plant.substeps * settings.tick_share - 1e-9), settings.substeps_per_radian
+    timing = tick, scope.plant.substeps * settings.tick_share, settings.substeps_per_radian
 
     def servo(q: Vector, qd: Vector) -> Vector:
         speeds = when(settings.action == POSITION, lambda: position_servo(equations, q, command, p), command)
         return velocity_servo(equations, q, qd, speeds, p, tick)
 
     def run_tick(carry: Any) -> tuple[Any, Any, Any]:
-        q, qd, total, left = carry
+        q, waves, qd, total, left = carry
+        q = with_waves(equations, q, waves)
         direct = [
-            where(settings.action == EFFORT, 1.0, limit) * value
-            for limit, value in zip(limits, command, strict=True)
+            where(settings.action == EFFORT, 1.0, limit) * value for limit, value in zip(limits, command, strict=True)
         ]
-        effort = limited(
-            equations, plus(when(settings.action >= POSITION, lambda: servo(q, qd), direct), noise), p
-        )
+        effort = limited(equations, plus(when(settings.action >= POSITION, lambda: servo(q, qd), direct), noise), p)
         q, qd = advance(equations, q, qd, effort, p, *timing, (pushed, push))
         total = plus(total, effort, settings.tick_share)
-        return (q, qd, total, left - 1), left > 1, (q, qd, total)
+        return (q, free_waves(equations, q), qd, total, left - 1), left > 1, (q, qd, total)
 
-    return repeat(run_tick, (episode.q, episode.qd, nothing, settings.ticks), like=settings.dt)
+    return repeat(run_tick, (episode.q, episode.waves, episode.qd, nothing, settings.ticks), like=settings.dt)
 
 
 def _read(scope: Scope, actions: Array, size: int) -> Vector:

@@ -27,9 +27,7 @@ class Simulated:
     metadata: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 50}  # noqa: RUF012
     render_mode: str | None
 
-    def _build(
-        self, system: System | str, count: int, batched: bool, keywords: Mapping[str, Any]
-    ) -> tuple[Any, Any]:
+    def _build(self, system: System | str, count: int, batched: bool, keywords: Mapping[str, Any]) -> tuple[Any, Any]:
         """Returns one env's observation and action spaces."""
         self.simulation = simulation = Simulation(load_system(system), count, batched, keywords)
         options, equations = simulation.options, simulation.system.equations
@@ -156,9 +154,7 @@ class Simulated:
         if callable(options.reward) and stepped.any():
             state, effort, goal = (records[name][stepped] for name in ("state", "effort", "goal"))
             what = "The reward function's result"
-            result = as_floats(
-                what, np.asarray(options.reward(state, effort, goal if goal.size else None)) * 1.0
-            )
+            result = as_floats(what, np.asarray(options.reward(state, effort, goal if goal.size else None)) * 1.0)
             if result.shape != (len(state),):
                 raise ValueError(f"{what} must have shape ({len(state)},), not {result.shape}.")
             rewards[stepped] = check_finite(what, result)

@@ -60,9 +60,7 @@ class Camera:
         if not simulation.started:
             raise gymnasium.error.ResetNeeded("Call reset before render.")
         if options.render_mode == "rgb_array":
-            return tuple(
-                [self._painter.draw(self._pose(env, with_history=True)) for env in range(simulation.count)]
-            )
+            return tuple([self._painter.draw(self._pose(env, with_history=True)) for env in range(simulation.count)])
         if self._window is None:
             from lagrange_envs.rendering.window import Window
 
@@ -84,8 +82,7 @@ class Camera:
         parts = [simulation.recorded[name] for name in ("params", "state", "effort", "goal")]
         rows = ([row[part] for part in parts] for row in simulation.extras[ended].tolist())
         return [
-            self._painter.draw(self._still(values, state[: len(state) // 2], *rest))
-            for values, state, *rest in rows
+            self._painter.draw(self._still(values, state[: len(state) // 2], *rest)) for values, state, *rest in rows
         ]
 
     def close(self) -> None:
@@ -101,9 +98,7 @@ class Camera:
         steps, task = row[layout["steps"]], simulation.task
         is_fixed, *goal = row[layout["fixed_goal"]] or [False]
         if not is_fixed:
-            goal = list(
-                task.goal(row[layout["route"]], steps * simulation.options.dt, task.equations.Params(*values))
-            )
+            goal = list(task.goal(row[layout["route"]], steps * simulation.options.dt, task.equations.Params(*values)))
         pose = self._still(values, row[layout["q"]], row[layout["effort"]], goal)
         if not with_history:
             return pose
@@ -114,9 +109,7 @@ class Camera:
             if task.goal_moves and not is_fixed:
                 times = np.linspace(0, min(simulation.options.duration, task.duration), PATH_POINTS)
                 path = np.stack(
-                    np.broadcast_arrays(
-                        *task.goal(row[layout["route"]], times, task.equations.Params(*values))
-                    ),
+                    np.broadcast_arrays(*task.goal(row[layout["route"]], times, task.equations.Params(*values))),
                     -1,
                 )
             history = self._histories[env] = History(episode, path)
@@ -134,9 +127,7 @@ class Camera:
 def pose_of(equations: Equations, values: tuple[float, ...], q: list[float], effort: list[float]) -> Pose:
     """The mechanism alone, from its parameters, joint values and efforts in SI units."""
     p, params, extent = _geometry(equations, values)
-    pivots, coms = (
-        dict(zip(equations.BODIES, points, strict=True)) for points in equations.body_points(q, p)
-    )
+    pivots, coms = (dict(zip(equations.BODIES, points, strict=True)) for points in equations.body_points(q, p))
     fractions = [value / limit for value, limit in zip(effort, equations.effort_limits(p), strict=True)]
     tip: Any = equations.tip_position(q, p)
     return Pose(params, q, on_all_joints(equations, fractions), pivots, coms, tip, extent)  # type: ignore[arg-type]
@@ -151,8 +142,6 @@ def _geometry(equations: Equations, values: tuple[float, ...]) -> tuple[Any, dic
     q = list(np.meshgrid(*(np.linspace(low, high, levels) for low, high in ranges), sparse=True))
     points = [*itertools.chain(*equations.body_points(q, p)), equations.tip_position(q, p)]
     extent = [
-        float(extreme([extreme(point[axis]) for point in points]))
-        for axis in (0, 1)
-        for extreme in (np.min, np.max)
+        float(extreme([extreme(point[axis]) for point in points])) for axis in (0, 1) for extreme in (np.min, np.max)
     ]
     return p, p._asdict(), tuple(extent)

@@ -9,6 +9,7 @@ from lagrange_envs.envs.actuation import neutral_action
 from lagrange_envs.envs.layouts import Status
 from lagrange_envs.envs.scope import Scope
 from lagrange_envs.ops import minimum, where
+from lagrange_envs.physics.integrator import free_waves
 from lagrange_envs.physics.stops import Stops
 from lagrange_envs.physics.substeps import MAX_SUBSTEPS, needed_substeps
 
@@ -44,7 +45,7 @@ def begin_episode(scope: Scope, chosen: Any, request: Record | None = None) -> N
     q = Stops(scope.equations, p).clipped(state[:size])
     action = neutral_action(scope, q)
     assign(episode, q=q, qd=state[size:], route=route, fixed_goal=fixed_goal, steps=0.0, score=0.0, ended=0.0)
-    assign(episode, effort=[0.0] * len(action), previous_action=action)
+    assign(episode, waves=free_waves(scope.equations, q), effort=[0.0] * len(action), previous_action=action)
     with counting(settings.action_delay) as age:
         offset = age * len(action)
         scope.queue.write(where(chosen, action, scope.queue.read(len(action), offset)), offset)

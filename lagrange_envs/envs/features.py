@@ -27,9 +27,7 @@ def all_features(task: Task, sensed: Moment, true: Moment, previous_action: Vect
     features: Features = {name: {name: value} for name, value in (single | {"time": time}).items()}
     features["tip"] = dict(zip(("tip_x", "tip_y"), sensed.tip, strict=True))
     features["previous_action"] = dict(zip(actions, previous_action, strict=True))
-    features["true_state"] = {
-        f"true_{name}": value for name, value in zip(names, (*true.q, *true.qd), strict=True)
-    }
+    features["true_state"] = {f"true_{name}": value for name, value in zip(names, (*true.q, *true.qd), strict=True)}
     features["params"] = true.p._asdict()
     if task.route_size:
         features["achieved_goal"] = dict(zip(("achieved_goal_x", "achieved_goal_y"), true.tip, strict=True))

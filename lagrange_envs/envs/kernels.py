@@ -3,6 +3,7 @@
 import functools
 from typing import Any
 
+from lagrange_envs.compiler.cache import cpu_features
 from lagrange_envs.compiler.control import either, if_any, when
 from lagrange_envs.compiler.kernel import Kernel, build_kernel
 from lagrange_envs.compiler.memory import Array, Block, Record
@@ -15,13 +16,14 @@ from lagrange_envs.envs.rewards import assess, updated_score
 from lagrange_envs.envs.scope import PERSISTENT_ARRAYS, Scope
 from lagrange_envs.ops import Number, Vector, where
 from lagrange_envs.physics.equations import Equations
-from lagrange_envs.physics.integrator import has_diverged
+from lagrange_envs.physics.integrator import free_waves, has_diverged, with_waves
 from lagrange_envs.tasks import Moment, Task
 
 
 def lane_width(equations: Equations, count: int) -> int:
-    """Envs in a block: enough independent chains to hide latency, few enough to stay near the registers."""
-    return 1 if count == 1 else int(__import__("os").environ.get("LW", 8))
+    """Envs in a block. Two vectors hide latency better than one, if the equations leave registers for them."""
+    vector = 8 if "+avx512f" in cpu_features() else 4
+    return 1 if count == 1 else 2 * vector if equations.OPERATIONS < 30 else vector
 
 
 @functools.cache
@@ -32,11 +34,13 @@ def step_kernel(equations: Equations, task_type: type[Task], width: int) -> Kern
     def check(block: Block, *arrays: Array) -> None:
         check_actions(Scope(task, block, *arrays[:PERSISTENT_ARRAYS]), arrays[PERSISTENT_ARRAYS + 3])
 
-    def step(block: Block, *arrays: Array) -> None:
-        scope, rest = Scope(task, block, *arrays[:PERSISTENT_ARRAYS]), arrays[PERSISTENT_ARRAYS:]
-        either(scope.settings.usual > 0, lambda: _step(scope.assuming(**USUAL), *rest), lambda: _step(scope, *rest))
+    def step(block: Block, *arrays: Array, usual: bool) -> None:
+        scope = Scope(task, block, *arrays[:PERSISTENT_ARRAYS])
+        with if_any(scope.settings.usual == usual):
+            _step(scope.assuming(**USUAL) if usual else scope, *arrays[PERSISTENT_ARRAYS:])
 
-    return build_kernel("step", width, PERSISTENT_ARRAYS + 8, check, step)
+    steps = (functools.partial(step, usual=usual) for usual in (True, False))
+    return build_kernel("step", width, PERSISTENT_ARRAYS + 8, check, *steps)
 
 
 @functools.cache
@@ -72,6 +76,7 @@ def _step(
     p = scope.params()
     q, qd, effort = move(scope, actions, p)
     episode.q, episode.qd, episode.effort, episode.steps = q, qd, effort, episode.steps + 1
+    episode.waves = free_waves(scope.equations, q)
     now = scope.moment(p, q, qd, effort)
     outcome = assess(scope, now)
     episode.score = updated_score(scope, outcome.within_tolerance)
@@ -142,18 +147,19 @@ def _write_default(scope: Scope, observations: Array, features: Features) -> Non
 
 def _observe(scope: Scope, observations: Array) -> None:
     settings, episode = scope.settings, scope.episode
-    true = scope.moment(scope.params(), episode.q, episode.qd, episode.effort)
+    true = scope.moment(scope.params(), scope.pose(), episode.qd, episode.effort)
     state, size = [*true.q, *true.qd], len(true.q)
 
     def noisy() -> Vector:
         draws = scope.random(Stream.SENSORS).normals(len(state))
         return [
-            x + deviation * draw
-            for x, deviation, draw in zip(state, scope.tuning.sensor_noise, draws, strict=True)
+            x + deviation * draw for x, deviation, draw in zip(state, scope.tuning.sensor_noise, draws, strict=True)
         ]
 
     measured = when(settings.sensor_noise > 0, noisy, state)
     q, qd = measured[:size], measured[size:]
+    waves = when(settings.sensor_noise > 0, lambda: free_waves(scope.equations, q), episode.waves)
+    q = with_waves(scope.equations, q, waves)
     features = _features(scope, true._replace(q=q, qd=qd, tip=scope.equations.tip_position(q, true.p)), true)
     values = [value for parts in features.values() for value in parts.values()]
     either(

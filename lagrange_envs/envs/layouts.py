@@ -42,6 +42,7 @@ class Layouts:
         self.episode = Layout(
             q=n,
             qd=n,
+            waves=2 * sum(joint.turns_freely for joint in equations.JOINTS),
             effort=m,
             previous_action=m,
             steps=None,

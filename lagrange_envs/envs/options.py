@@ -91,12 +91,8 @@ def parse_options(system: System, given: Mapping[str, Any], batched: bool) -> Op
         action_noise=check_number("action_noise", raw.action_noise),
         action_delay=check_integer("action_delay", raw.action_delay, 0, MAX_DELAY),
         push=_push(raw.push, dt),
-        extra_info=tuple(
-            check_choice("extra_info", key, EXTRA_INFO) for key in _names("extra_info", raw.extra_info)
-        ),
-        render_mode=None
-        if raw.render_mode is None
-        else check_choice("render_mode", raw.render_mode, RENDER_MODES),
+        extra_info=tuple(check_choice("extra_info", key, EXTRA_INFO) for key in _names("extra_info", raw.extra_info)),
+        render_mode=None if raw.render_mode is None else check_choice("render_mode", raw.render_mode, RENDER_MODES),
         render_size=_render_size(raw.render_size),
         autoreset_mode=_autoreset_mode(raw.autoreset_mode) if batched else AutoresetMode.DISABLED,
         threads=check_integer("threads", raw.threads, 1, MAX_THREADS),
@@ -121,9 +117,7 @@ def _check_combination(options: Options, task: Task) -> None:
                 "Valid choices: features, state, pixels, or feature names."
             )
         if callable(options.reward):
-            raise ValueError(
-                f"observation='goal_dict' takes no reward function. Valid choices: {', '.join(REWARDS)}."
-            )
+            raise ValueError(f"observation='goal_dict' takes no reward function. Valid choices: {', '.join(REWARDS)}.")
         for name, weight in options.cost_weights.items():
             if name != "distance" and weight != task.cost_weights[name]:
                 raise ValueError(
@@ -131,14 +125,10 @@ def _check_combination(options: Options, task: Task) -> None:
                     "would do nothing. Valid choices: distance."
                 )
     if options.observation == "pixels" and any(options.sensor_noise.values()):
-        raise ValueError(
-            "sensor_noise does not act on observation='pixels'. Valid choices: any other observation."
-        )
+        raise ValueError("sensor_noise does not act on observation='pixels'. Valid choices: any other observation.")
     if options.reward == "quadratic" and type(task).limits is not Task.limits:
         if type(task).residual_bounds is Task.residual_bounds:
-            raise ValueError(
-                "reward='quadratic' needs the task's residual_bounds. Valid choices: dense, sparse."
-            )
+            raise ValueError("reward='quadratic' needs the task's residual_bounds. Valid choices: dense, sparse.")
         if options.duration == math.inf:
             raise ValueError(
                 "reward='quadratic' charges termination for the time left, so it needs a finite duration. "
@@ -182,9 +172,7 @@ def _observation(value: Any) -> str | tuple[str, ...] | dict[str, tuple[str, ...
 
 def _action_levels(value: Any, action: str, joints: int) -> int | None:
     if action == "discrete":
-        return check_integer(
-            "action_levels", 3 if value is None else value, 2, int(MAX_ACTIONS ** (1 / joints) + 1e-9)
-        )
+        return check_integer("action_levels", 3 if value is None else value, 2, int(MAX_ACTIONS ** (1 / joints) + 1e-9))
     if value is not None:
         raise ValueError(f"action_levels needs action='discrete', not {action!r}.")
     return None
@@ -206,9 +194,7 @@ def _push(value: Any, dt: float) -> dict[str, float] | None:
     if not push:
         return None
     if missing := [key for key in PUSH_KEYS if key not in push]:
-        raise ValueError(
-            f"push needs force (N), duration (s) and rate (per s); {', '.join(missing)} missing."
-        )
+        raise ValueError(f"push needs force (N), duration (s) and rate (per s); {', '.join(missing)} missing.")
     check_number("push['rate'], at most one pulse a step,", push["rate"], 0, 1 / dt)
     return push
 

@@ -17,9 +17,7 @@ CORNERS_CHECKED = 64
 
 def plant_table(model: Model, count: int, width: int) -> Table:
     """In the layout `Layouts.plant`."""
-    return Table(
-        np.concatenate([model.values, np.asarray(model.substeps, float)[..., None]], axis=-1), count, width
-    )
+    return Table(np.concatenate([model.values, np.asarray(model.substeps, float)[..., None]], axis=-1), count, width)
 
 
 def parameter_extremes(

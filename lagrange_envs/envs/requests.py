@@ -19,9 +19,7 @@ def parse_seeds(seed: Any, count: int) -> tuple[NDArray[np.uint64], NDArray[np.b
         return np.arange(count, dtype=np.uint64) + np.uint64(_word(seed)), np.full(count, seed is not None)
     if not isinstance(seed, Sequence | np.ndarray) or np.shape(seed) != (count,):
         raise ValueError(f"seed must be None, a whole number or a list of {count}, not {seed!r:.60}.")
-    return np.array([_word(entry) for entry in seed], np.uint64), np.array(
-        [entry is not None for entry in seed]
-    )
+    return np.array([_word(entry) for entry in seed], np.uint64), np.array([entry is not None for entry in seed])
 
 
 def parse_mask(mask: Any, count: int) -> NDArray[np.bool_]:
@@ -54,9 +52,7 @@ def request_rows(
     return rows
 
 
-def check_within_stops(
-    equations: Equations, state: Any, extremes: Any, chosen: NDArray[np.bool_] | None
-) -> None:
+def check_within_stops(equations: Equations, state: Any, extremes: Any, chosen: NDArray[np.bool_] | None) -> None:
     """A given state must be inside the stops, at their widest over the parameters in `extremes`."""
     first, second = (equations.joint_ranges(equations.Params(*values.T)) for values in extremes)
     for index, joint in enumerate(equations.JOINTS):
@@ -64,9 +60,7 @@ def check_within_stops(
             np.minimum(first[index][0], second[index][0]),
             np.maximum(first[index][1], second[index][1]),
         )
-        value, low, high, asked = np.broadcast_arrays(
-            state[..., index], low, high, True if chosen is None else chosen
-        )
+        value, low, high, asked = np.broadcast_arrays(state[..., index], low, high, True if chosen is None else chosen)
         # float32's rounding is forgiven, as the state may have come from an observation.
         outside = asked & (np.abs(value - value.clip(low, high)) > 1e-6 * (1 + np.abs(value)))
         if joint.has_stops and outside.any():

@@ -43,9 +43,7 @@ def assess(scope: Scope, now: Moment) -> Outcome:
         # From the goals as they are returned, so that `compute_reward` agrees even at the tolerance's edge.
         returned = [[rounded_to_float32(entry) for entry in point] for point in (now.tip, now.goal)]
         weight = weights[list(task.cost_weights).index("distance")]
-        reward = when(
-            settings.goal_dict > 0, lambda: goal_reward(task, settings.reward, weight, *returned), reward
-        )
+        reward = when(settings.goal_dict > 0, lambda: goal_reward(task, settings.reward, weight, *returned), reward)
     return Outcome(reward, terminated, terms, within)
 
 
@@ -54,9 +52,7 @@ def goal_reward(task: Task, kind: Number, weight: Number, achieved: Vector, desi
     error = minus(achieved, desired)
     squared = dot(error, error)
     sparse = where(sqrt(squared) < task.tolerance, 1.0, 0.0)
-    return where(
-        kind == DENSE, 1 / sqrt(1 + weight * squared), where(kind == SPARSE, sparse, -weight * squared)
-    )
+    return where(kind == DENSE, 1 / sqrt(1 + weight * squared), where(kind == SPARSE, sparse, -weight * squared))
 
 
 def updated_score(scope: Scope, within: Any) -> Number:

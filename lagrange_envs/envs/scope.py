@@ -8,6 +8,7 @@ from lagrange_envs.compiler.random import Random, Stream
 from lagrange_envs.envs.layouts import Layouts
 from lagrange_envs.ops import Vector, where
 from lagrange_envs.physics.equations import Params
+from lagrange_envs.physics.integrator import with_waves
 from lagrange_envs.tasks import Moment, Task
 
 PERSISTENT_ARRAYS = 7
@@ -34,11 +35,16 @@ class Scope:
         """This scope with some settings fixed when recording, so that the code they rule out is dropped."""
         trace, scope = self.block.trace, copy.copy(self)
         scope.settings = Record(self.settings.slots, self.settings.layout)
-        vars(scope.settings).update({name: Lanes(trace, Lanes.vector_of(trace, value, 1)) for name, value in settings.items()})
+        vars(scope.settings).update(
+            {name: Lanes(trace, Lanes.vector_of(trace, value, 1)) for name, value in settings.items()}
+        )
         return scope
 
     def params(self) -> Params:
         return self.equations.Params(*self.plant.params)
+
+    def pose(self) -> Vector:
+        return with_waves(self.equations, self.episode.q, self.episode.waves)
 
     def random(self, stream: Stream) -> Random:
         """This step's draws."""

@@ -19,9 +19,7 @@ def position_servo(equations: Equations, q: Vector, targets: Vector, p: Params) 
     return speeds
 
 
-def velocity_servo(
-    equations: Equations, q: Vector, qd: Vector, targets: Vector, p: Params, tick: Number
-) -> Vector:
+def velocity_servo(equations: Equations, q: Vector, qd: Vector, targets: Vector, p: Params, tick: Number) -> Vector:
     """Efforts, not yet limited, that close on velocity `targets` when held for `tick` seconds."""
     driven = driven_joints(equations)
     mass, bias = equations.dynamics(q, qd, p)

@@ -61,11 +61,7 @@ class Simulation:
         self.observation_shape = (self.count, len(self.selection.columns))
 
         wanted = {*options.extra_info, *("state", "effort", "goal") * callable(options.reward)}
-        wanted |= (
-            {"state", "effort", "goal", "params"}
-            if self._keeps_final() and not self.selection.labels
-            else set()
-        )
+        wanted |= {"state", "effort", "goal", "params"} if self._keeps_final() and not self.selection.labels else set()
         columns, self.recorded = list[int](), dict[str, slice]()
         for name, place in self.layouts.records.items():
             if name in wanted or (wanted and name == "stepped"):
@@ -86,18 +82,12 @@ class Simulation:
         owned = {"redraw": self.plant, "retune": self.tuning}
         for table in (self.episode, self.queue, *(owned[name] for name in owned if name in self.switches)):
             table.unshare()
-        settings = settings_row(
-            self.task, self.options, self.switches, self.observation_shape[1], self._extras_size
-        )
-        nominal = (
-            plant_table(self.nominal, self.count, self.width) if "redraw" in self.switches else self.plant
-        )
+        settings = settings_row(self.task, self.options, self.switches, self.observation_shape[1], self._extras_size)
+        nominal = plant_table(self.nominal, self.count, self.width) if "redraw" in self.switches else self.plant
         tables = (self.episode, self.plant, nominal, self.tuning, self.queue)
         self._persistent = (settings, *(table.memory for table in tables), self._columns)
 
-        self.final_observations = (
-            np.empty(self.observation_shape, np.float32) if self._keeps_final() else NOTHING
-        )
+        self.final_observations = np.empty(self.observation_shape, np.float32) if self._keeps_final() else NOTHING
         self.verdicts = np.zeros(self.count, bool)
         """Whether each episode that the last step ended was solved; elsewhere meaningless."""
         self.extras = np.empty((self.count, self._extras_size))
@@ -122,9 +112,7 @@ class Simulation:
         values = updated_values(equations, values, changes, self.count if self.batched else None)
         return Model(equations, values, self.options.dt, self.options.substeps)
 
-    def reset(
-        self, seed: Any, options: Any, entropy: Callable[[], np.random.Generator]
-    ) -> NDArray[np.float32]:
+    def reset(self, seed: Any, options: Any, entropy: Callable[[], np.random.Generator]) -> NDArray[np.float32]:
         """Every env's observation row. Envs that have never had a seed take one from `entropy`."""
         options = check_mapping("reset's options", options, ("state", "goal", *["reset_mask"] * self.batched))
         mask = options.get("reset_mask")
@@ -152,9 +140,7 @@ class Simulation:
 
         observations = np.empty(self.observation_shape, np.float32)
         self.started = True
-        status = self._reset_kernel(
-            (*self._persistent, self._table(rows).memory, observations), 0, self.count, 0
-        )
+        status = self._reset_kernel((*self._persistent, self._table(rows).memory, observations), 0, self.count, 0)
         if status:
             self._fail(status)
         return observations
@@ -197,9 +183,7 @@ class Simulation:
             bad, rule = np.isnan(actions), "a number"
         if bad.any():
             env = f" of env {np.argwhere(bad)[0][0]}" if self.batched else ""
-            raise ValueError(
-                f"The action{env} must be {rule}, not {str(actions[bad][0]).replace('nan', 'NaN')}."
-            )
+            raise ValueError(f"The action{env} must be {rule}, not {str(actions[bad][0]).replace('nan', 'NaN')}.")
 
     def _fail(self, status: int) -> NoReturn:
         self.started = False
@@ -254,9 +238,7 @@ class Simulation:
         tables = {name: snapshot.tables[name] for name in SAVED_TABLES}
         for name, rows in tables.items():
             if rows.shape not in ((fields := getattr(self, name).fields,), (self.count, fields)):
-                raise ValueError(
-                    f"The snapshot is of another configuration: its {name} has shape {rows.shape}."
-                )
+                raise ValueError(f"The snapshot is of another configuration: its {name} has shape {rows.shape}.")
         if not np.array_equal(snapshot.nominal, self.nominal.values):
             self.nominal = self._model(snapshot.nominal, None)
         self.options, self.switches, self.started = options, snapshot.switches, True

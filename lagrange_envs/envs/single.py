@@ -26,9 +26,7 @@ class LagrangeEnv(Simulated, gymnasium.Env):
         self._size = self.simulation.observation_shape[1]
         self._reward, self._flag = np.empty(1), np.empty(1, bool)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """`options` may give the starting `state` (2n,) and a fixed `goal` (2,)."""
         rows = self.simulation.reset(None if seed is None else [seed], options, lambda: self.np_random)
         super().reset(seed=None if seed is None else int(seed))

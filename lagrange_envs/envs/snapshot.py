@@ -28,11 +28,7 @@ def check_snapshot(snapshot: Any, configuration: Mapping[str, Any]) -> None:
     if not isinstance(snapshot, Snapshot):
         raise ValueError(f"restore takes what snapshot() returned, not {type(snapshot).__name__}.")
     if snapshot.format != FORMAT:
-        raise ValueError(
-            f"The snapshot has format {snapshot.format}, and this release reads format {FORMAT}."
-        )
+        raise ValueError(f"The snapshot has format {snapshot.format}, and this release reads format {FORMAT}.")
     for name, value in configuration.items():
         if (theirs := snapshot.configuration.get(name)) != value:
-            raise ValueError(
-                f"The snapshot is of another configuration: its {name} is {theirs!r}, not {value!r}."
-            )
+            raise ValueError(f"The snapshot is of another configuration: its {name} is {theirs!r}, not {value!r}.")

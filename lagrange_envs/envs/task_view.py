@@ -24,9 +24,7 @@ class TaskView:
         columns = weights.tolist() if weights.ndim == 1 else weights.T
         self.cost_weights: Mapping[str, Any] = dict(zip(definition.cost_weights, columns, strict=True))
 
-    def residuals(
-        self, state: ArrayLike, effort: ArrayLike, goal: ArrayLike | None = None
-    ) -> dict[str, Floats]:
+    def residuals(self, state: ArrayLike, effort: ArrayLike, goal: ArrayLike | None = None) -> dict[str, Floats]:
         """Name → (…, k), from state (…, 2n), effort (…, m) in SI units, and goal (…, 2) or None."""
         model, task = self._model, self.definition
         n, m = model.actuation_matrix.shape

@@ -30,14 +30,9 @@ class LagrangeVectorEnv(Simulated, VectorEnv):
 
     def __init__(self, system: System | str, num_envs: int = 1, **options: Any) -> None:
         self.num_envs = check_integer("num_envs", num_envs, 1, MAX_ENVS)
-        self.single_observation_space, self.single_action_space = self._build(
-            system, self.num_envs, True, options
-        )
+        self.single_observation_space, self.single_action_space = self._build(system, self.num_envs, True, options)
         chosen = self.options
-        if (
-            chosen.observation == "pixels"
-            and self.num_envs * 3 * np.prod(chosen.render_size) > MAX_PIXEL_BYTES
-        ):
+        if chosen.observation == "pixels" and self.num_envs * 3 * np.prod(chosen.render_size) > MAX_PIXEL_BYTES:
             raise ValueError("A batch's frames may take 8 GiB at most: lower num_envs or render_size.")
         self.metadata["autoreset_mode"] = self.autoreset_mode = chosen.autoreset_mode
         self._plain &= self.autoreset_mode == AutoresetMode.NEXT_STEP
@@ -66,9 +61,7 @@ class LagrangeVectorEnv(Simulated, VectorEnv):
     def step(self, actions: Any) -> tuple[Any, NDArray[np.float64], Flags, Flags, dict[str, Any]]:
         simulation, count = self.simulation, self.num_envs
         if self._manual and simulation.started and (ended := simulation.read("ended")).any():
-            raise ResetNeeded(
-                f"Env {ended.argmax()} has ended and autoreset is disabled: reset it with reset_mask."
-            )
+            raise ResetNeeded(f"Env {ended.argmax()} has ended and autoreset is disabled: reset it with reset_mask.")
         rows, rewards = np.empty(simulation.observation_shape, np.float32), np.empty(count)
         terminated, truncated = np.empty(count, bool), np.empty(count, bool)
         some_ended = simulation.step(actions, rows, rewards, terminated, truncated)

@@ -1,11 +1,13 @@
 """The one implementation of a step: RK4 substeps, with stops and soil."""
 
+from functools import reduce
 from typing import Any
 
 from lagrange_envs.compiler.control import repeat, when
-from lagrange_envs.compiler.elementary import SMALL, TINY, turned
+from lagrange_envs.compiler.dual import value_of
+from lagrange_envs.compiler.elementary import SMALL, TINY, knowing, turned
 from lagrange_envs.errors import LARGEST
-from lagrange_envs.ops import Number, Vector, ceil, clip, maximum, minimum, solve, where
+from lagrange_envs.ops import Number, Vector, ceil, clip, maximum, minimum, sincos, solve, where
 from lagrange_envs.physics import soil
 from lagrange_envs.physics.equations import Equations, Matrix, Params, on_all_joints
 from lagrange_envs.physics.stops import Load, Stops, find_held
@@ -14,9 +16,7 @@ from lagrange_envs.physics.vectors import minus, plus, plus_diagonal, scaled, ti
 
 
 def limited(equations: Equations, effort: Vector, p: Params) -> list[Number]:
-    return [
-        clip(value, -limit, limit) for value, limit in zip(effort, equations.effort_limits(p), strict=True)
-    ]
+    return [clip(value, -limit, limit) for value, limit in zip(effort, equations.effort_limits(p), strict=True)]
 
 
 def has_diverged(q: Vector, qd: Vector) -> Any:
@@ -39,11 +39,14 @@ def advance(
     A joint that spins fast raises the count of `substeps` to `substeps_per_radian` for each radian that it
     turns. `push` is (whether, force): a force on the tip in newtons.
     """
-    spins = [abs(rate) for rate, joint in zip(qd, equations.JOINTS, strict=True) if not joint.slides]
-    for spin in spins:
-        substeps = maximum(substeps, ceil(spin * (dt * substeps_per_radian)))
-    substeps = minimum(substeps, MAX_SUBSTEPS)
-    h = dt / substeps
+    spins = (abs(rate) for rate, joint in zip(qd, equations.JOINTS, strict=True) if not joint.slides)
+    wanted = maximum(substeps, value_of(reduce(maximum, spins, 0.0)) * (dt * substeps_per_radian))
+
+    def divided() -> tuple[Number, Number]:
+        count = minimum(ceil(wanted), MAX_SUBSTEPS)
+        return count, dt / count
+
+    substeps, h = when(wanted > 1, divided, (1.0, dt))  # as a branch, so that a single substep need not wait for it
     stops = Stops(equations, p)
     drive = on_all_joints(equations, effort)
 
@@ -56,12 +59,29 @@ def advance(
         return stops.settle(*_runge_kutta(equations, stops, q, qd, tau, p, h))
 
     def loop(carry: Any) -> tuple[Any, Any, Any]:
-        state, left = carry
-        state = where(left > 0, substep(*state), state)
+        (q, waves, qd), left = carry
+        q, qd = where(left > 0, substep(with_waves(equations, q, waves), qd), (q, qd))
+        state = q, free_waves(equations, q), qd
         return (state, left - 1), left > 1, state
 
-    q, qd = repeat(loop, (stops.settle(q, qd, drive), substeps), like=q[0])
-    return q, qd
+    start = q, free_waves(equations, q), stops.settle(q, qd, drive)[1]
+    q, waves, qd = repeat(loop, (start, substeps), like=q[0])
+    return with_waves(equations, q, waves), qd
+
+
+def free_waves(equations: Equations, q: Vector) -> list[Number]:
+    """The sine and cosine of each freely turning joint. Whatever ends one step can hand them to the next."""
+    free = [value_of(angle) for angle, joint in zip(q, equations.JOINTS, strict=True) if joint.turns_freely]
+    return [wave for angle in free for wave in sincos(angle)]
+
+
+def with_waves(equations: Equations, q: Vector, waves: Vector) -> list[Number]:
+    """`q`, knowing its `free_waves`."""
+    remaining = iter(waves)
+    return [
+        knowing(value, next(remaining), next(remaining)) if joint.turns_freely else value
+        for value, joint in zip(q, equations.JOINTS, strict=True)
+    ]
 
 
 def _runge_kutta(
@@ -85,27 +105,34 @@ def _runge_kutta(
     # No change in value: this makes derivatives those of a joint that stays on its stop.
     qd = [where(is_held, 0.0, rate) for is_held, rate in zip(held, qd, strict=True)]
 
-    def stage(q: Vector, move: Vector, fit: Any, rates: Vector) -> tuple[Vector, Vector]:
-        """Each stage's pose is a small turn from the last one's, which spares it a full sine and cosine."""
-        q = [x + dx if joint.slides else turned(x, dx, fit) for joint, x, dx in zip(equations.JOINTS, q, move, strict=True)]
-        mass, bias = equations.dynamics(q, rates, p)
-        return q, solve(mass, minus(tau, bias), held)
+    def later_stages(quick: bool) -> tuple[list[Vector], Any]:
+        """Their accelerations, and whether some turn was too large for the `quick` way.
+
+        That takes each pose's sines and cosines from the last one's, by a small rotation.
+        """
+        half, pose, accelerations, too_far = h / 2, list(q), [first], False
+        drift, bend = scaled(qd, half), scaled(first, half * half)
+        for stage, (span, fit) in enumerate(((half, SMALL), (half, TINY), (h, SMALL))):
+            move = (drift, bend)[stage] if stage < 2 else plus(minus(drift, bend), accelerations[1], h * half)
+            for i, joint in enumerate(equations.JOINTS):
+                if quick and not joint.slides:
+                    pose[i], too_far = turned(pose[i], move[i], fit), too_far | (abs(move[i]) > fit.reach)
+                else:
+                    pose[i] = pose[i] + move[i]
+            mass, bias = equations.dynamics(pose, plus(qd, accelerations[-1], span), p)
+            accelerations.append(solve(mass, minus(tau, bias), held))
+        return accelerations[1:], too_far
 
     # RK4, with the stages' rates written out in terms of their accelerations.
-    half, drift = h / 2, scaled(qd, h / 2)
-    pose, second = stage(q, drift, SMALL, plus(qd, first, half))
-    bend = scaled(first, half * half)
-    pose, third = stage(pose, bend, TINY, plus(qd, second, half))
-    _, fourth = stage(pose, plus(minus(drift, bend), second, h * half), SMALL, plus(qd, third, h))
+    stages, too_far = later_stages(quick=True)
+    second, third, fourth = when(too_far, lambda: later_stages(quick=False)[0], stages, likely=False)
     middle = plus(second, third)
     early = plus(first, middle)
     q, qd = plus(q, plus(qd, early, h / 6), h), plus(qd, plus(plus(early, middle), fourth), h / 6)
     return q, qd, tau, (total, h, held)
 
 
-def _soil(
-    equations: Equations, mass: Matrix, q: Vector, qd: Vector, force: Vector, p: Params, h: Number
-) -> Any:
+def _soil(equations: Equations, mass: Matrix, q: Vector, qd: Vector, force: Vector, p: Params, h: Number) -> Any:
     """The function from which joints are held to the soil's generalised force over this substep."""
     nothing = [0.0] * len(q)
     if equations.resistance is None:

@@ -55,15 +55,11 @@ class Model:
     _shared: bool
     _kernels: dict[str, Kernel]
 
-    def __init__(
-        self, equations: Equations, values: Floats, dt: float, substeps: int | None, what: str = ""
-    ) -> None:
+    def __init__(self, equations: Equations, values: Floats, dt: float, substeps: int | None, what: str = "") -> None:
         """`values` must have been checked. `what` names them in the error if they are too stiff."""
         layout = formulas.model_layout(equations)
         rows = np.empty((*values.shape[:-1], layout.size))
-        rows[:] = layout.pack(
-            dt=dt, substeps=substeps or 1, substeps_per_radian=0 if substeps else SUBSTEPS_PER_RADIAN
-        )
+        rows[:] = layout.pack(dt=dt, substeps=substeps or 1, substeps_per_radian=0 if substeps else SUBSTEPS_PER_RADIAN)
         rows[..., layout["params"]] = values
         table = Table(rows, math.prod(values.shape[:-1]), formulas.WIDTH)
         counts = np.full(values.shape[:-1], float(substeps or 1))
@@ -177,18 +173,14 @@ class Model:
             raise ValueError(f"efforts must have shape (…, T, {self._m}), not {efforts.shape}.")
         steps = efforts.shape[-2]
         flat = efforts.reshape(*efforts.shape[:-2], steps * self._m)
-        batch, table, (start, flat) = self._broadcast(
-            (size, steps * self._m), ("state", "efforts"), (state, flat)
-        )
+        batch, table, (start, flat) = self._broadcast((size, steps * self._m), ("state", "efforts"), (state, flat))
         states = np.empty((*batch, steps + 1, size))
         states[..., 0, :] = check_finite("state", start, LARGEST)
         if formulas.rollout_kernel(self.equations)((table, states, flat), 0, math.prod(batch), steps):
             self._explain_failure((), (), np.abs(states).sum(axis=-1), batch)
         return states
 
-    def linearize(
-        self, state: ArrayLike, effort: ArrayLike, continuous: bool = False
-    ) -> tuple[Floats, Floats]:
+    def linearize(self, state: ArrayLike, effort: ArrayLike, continuous: bool = False) -> tuple[Floats, Floats]:
         """(A, B), of shapes (…, 2n, 2n) and (…, 2n, m): the exact Jacobians of `step`, or of `derivative`.
 
         At a stop or in soil they are those of the active branch; at an effort limit, of the unsaturated side.
@@ -225,9 +217,7 @@ class Model:
             self._explain_failure(names, inputs, result, batch)
         return result
 
-    def _broadcast(
-        self, sizes: tuple[int, ...], names: tuple[str, ...], inputs: Any
-    ) -> tuple[Any, Floats, Any]:
+    def _broadcast(self, sizes: tuple[int, ...], names: tuple[str, ...], inputs: Any) -> tuple[Any, Floats, Any]:
         """The common leading shape, and the parameter table and inputs with a row for each of its entries."""
         arrays = [as_floats(name, value) for name, value in zip(names, inputs, strict=True)]
         for name, array, size in zip(names, arrays, sizes, strict=True):
@@ -241,9 +231,7 @@ class Model:
             batch = np.broadcast_shapes(envs, *shapes)
         except ValueError:
             given = ", ".join(f"{name} {array.shape}" for name, array in zip(names, arrays, strict=True))
-            raise ValueError(
-                f"Leading axes do not broadcast: {given}{f', envs {envs}' * bool(envs)}."
-            ) from None
+            raise ValueError(f"Leading axes do not broadcast: {given}{f', envs {envs}' * bool(envs)}.") from None
         table = self.table
         if not self._shared and batch != envs:
             rows = table.read()
@@ -271,16 +259,12 @@ def too_stiff(what: str, dt: float) -> SimulationError:
 
 
 def diverged(what: str, fixed_substeps: int | None) -> SimulationError:
-    remedy = (
-        "Raise substeps or leave it at None" if fixed_substeps else "Shorten dt, add damping or start slower"
-    )
+    remedy = "Raise substeps or leave it at None" if fixed_substeps else "Shorten dt, add damping or start slower"
     return SimulationError(f"{what} diverged: its state grew past {LARGEST:g}. {remedy}.")
 
 
 def _is_ready_vector(value: Any, size: int) -> bool:
-    return (
-        type(value) is np.ndarray and value.dtype is FLOAT64 and value.strides == (8,) and len(value) == size
-    )
+    return type(value) is np.ndarray and value.dtype is FLOAT64 and value.strides == (8,) and len(value) == size
 
 
 def _frozen(array: Floats, dtype: type = float) -> NDArray[Any]:

@@ -4,11 +4,11 @@ The force is found once for each substep, from where it leaves the tip's velocit
 Unlike steep viscous friction that is not stiff, and a tip that the soil can hold stays quite still.
 """
 
-from lagrange_envs.ops import Number, Vector, clip, dot, maximum, norm, solve, where
+from lagrange_envs.ops import Number, Vector, clip, dot, maximum, norm, solve, sqrt
 from lagrange_envs.physics.equations import Equations, Matrix, Params
-from lagrange_envs.physics.vectors import plus, plus_diagonal, scaled, times, transposed
+from lagrange_envs.physics.vectors import plus, scaled, times, transposed
 
-NEWTON_STEPS = 3
+NEWTON_STEPS = 2
 TINY = 1e-30
 
 
@@ -43,16 +43,16 @@ def substep_forces(
 
 def _best_within(limit: Number, mobility: Matrix, velocity: Vector) -> Vector:
     """The f with |f| ≤ limit that minimises ½ fᵀ A f + fᵀ v: f = −(A + s I)⁻¹ v, for the least s ≥ 0 that fits."""
-    trace = mobility[0][0] + mobility[1][1]
-    least = 1e-9 * trace + TINY  # held joints can leave A singular
-    inverse_limit = 1 / maximum(limit, TINY)
-    shift = maximum(norm(velocity) * inverse_limit - trace, least)
+    (a, b), (_, d) = mobility
+    least = 1e-9 * (a + d) + TINY  # held joints can leave A singular
+    inverse_limit, speed_squared = 1 / maximum(limit, TINY), dot(velocity, velocity)
+    along = dot(velocity, times(mobility, velocity)) / maximum(speed_squared, TINY)
+    shift = maximum(sqrt(speed_squared) * inverse_limit - along, least)  # never above the answer
     for step in range(NEWTON_STEPS + 1):
-        (a, b), (_, d) = plus_diagonal(mobility, (shift, shift))
-        inverse = [scaled(row, 1 / (a * d - b * b)) for row in ((d, -b), (-b, a))]
-        force = scaled(times(inverse, velocity), -1.0)
-        excess = norm(force) * inverse_limit
+        adjugate, determinant = ((d + shift, -b), (-b, a + shift)), (a + shift) * (d + shift) - b * b
+        direction = times(adjugate, velocity)
+        fitting = norm(direction) * inverse_limit
         if step < NEWTON_STEPS:  # on 1/|f|, which is nearly linear in s
-            curvature = maximum(dot(force, times(inverse, force)), TINY)
-            shift = maximum(shift + (excess - 1) * dot(force, force) / curvature, least)
-    return scaled(force, where(excess > 1, 1 / excess, 1.0))
+            gain = dot(direction, direction) / maximum(dot(direction, times(adjugate, direction)), TINY**9)
+            shift = maximum(shift + (fitting - determinant) * gain, least)
+    return scaled(direction, -1 / maximum(determinant, fitting))

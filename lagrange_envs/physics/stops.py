@@ -24,9 +24,7 @@ class Stops:
     def __init__(self, equations: Equations, p: Params) -> None:
         self.equations, self.p = equations, p
         self.ranges = {
-            index: limits
-            for index, limits in enumerate(equations.joint_ranges(p))
-            if equations.JOINTS[index].has_stops
+            index: limits for index, limits in enumerate(equations.joint_ranges(p)) if equations.JOINTS[index].has_stops
         }
 
     def clipped(self, q: Vector) -> list[Number]:
@@ -34,10 +32,7 @@ class Stops:
 
     def outward(self, q: Vector) -> dict[int, Number]:
         """For each joint with stops, the way out of the stop that it touches: +1, −1, or 0 for none."""
-        return {
-            i: where(q[i] <= low, 1.0, where(q[i] >= high, -1.0, 0.0))
-            for i, (low, high) in self.ranges.items()
-        }
+        return {i: where(q[i] <= low, 1.0, where(q[i] >= high, -1.0, 0.0)) for i, (low, high) in self.ranges.items()}
 
     def resting(self, q: Vector, qd: Vector) -> dict[int, Number]:
         """As `outward`, with 0 too for joints that are already leaving."""
@@ -46,7 +41,7 @@ class Stops:
     def settle(self, q: Vector, qd: Vector, tau: Vector, load: Load | None = None) -> Any:
         """(q, q̇) after any impact: no joint past a stop or moving into one.
 
-        `tau` acted during the overshoot. 
+        `tau` acted during the overshoot.
         """
         if not self.ranges:
             return q, qd
@@ -82,22 +77,19 @@ class Stops:
         # Keeping M q̇, not q̇, across that move conserves the momenta that the stops cannot change.
         outward = self.outward(moved)
         rates = _push_out(equations.mass_matrix(moved, p), momentum, outward, staying)[1]
-        rates = [
-            where(outward[i] * rate < 0, 0.0, rate) if i in outward else rate for i, rate in enumerate(rates)
-        ]
+        rates = [where(outward[i] * rate < 0, 0.0, rate) if i in outward else rate for i, rate in enumerate(rates)]
 
         # The move is right to first order only. Whatever energy it would add comes out of the motion.
-        climb = (
-            equations.potential_energy(moved, p)
-            - equations.potential_energy(q, p)
-            - dot(tau, minus(moved, q))
-        )
+        climb = equations.potential_energy(moved, p) - equations.potential_energy(q, p) - dot(tau, minus(moved, q))
         allowed, kinetic = maximum(dot(qd, momentum) / 2 - climb, 0.0), dot(rates, momentum) / 2
         return moved, scaled(rates, where(kinetic > allowed, sqrt(allowed / kinetic), 1.0))
 
 
 def find_held(
-    outward: dict[int, Number], mass: Matrix, respond: Callable[[Vector], tuple[Vector, Vector]], guess: Vector | None = None
+    outward: dict[int, Number],
+    mass: Matrix,
+    respond: Callable[[Vector], tuple[Vector, Vector]],
+    guess: Vector | None = None,
 ) -> Any:
     """Which joints their stops must hold, by Murty's pivoting, which ends within 2ᵏ rounds for k stops.
 

@@ -26,7 +26,4 @@ def transposed(matrix: Matrix) -> Matrix:
 
 
 def plus_diagonal(matrix: Matrix, diagonal: Vector) -> Matrix:
-    return [
-        [entry + diagonal[i] if i == j else entry for j, entry in enumerate(row)]
-        for i, row in enumerate(matrix)
-    ]
+    return [[entry + diagonal[i] if i == j else entry for j, entry in enumerate(row)] for i, row in enumerate(matrix)]

@@ -47,9 +47,7 @@ def force_arrow(tail: complex, full: complex, effort: float, pixel: float) -> It
         yield Polygon((0j, -barb * (1 + 0.42j), -barb * (1 - 0.42j)), EFFORT, None, head)
 
 
-def torque_arrow(
-    centre: complex, radius: float, angle: float, effort: float, pixel: float
-) -> Iterator[Shape]:
+def torque_arrow(centre: complex, radius: float, angle: float, effort: float, pixel: float) -> Iterator[Shape]:
     """An arrow round `centre` that starts at `angle` and sweeps three quarters of a turn at full effort."""
     if abs(effort) > _SMALLEST_EFFORT:
         shaft, head = _torque_parts(radius, round(effort * _TORQUE_STEPS), pixel)

@@ -58,9 +58,7 @@ def mass(centre: complex, side: complex, text: str) -> Iterator[Label]:
     yield Text(centre, side, text)
 
 
-def dimension(
-    start: complex, end: complex, offset: float, text: str, colour: Colour = INK
-) -> Iterator[Label]:
+def dimension(start: complex, end: complex, offset: float, text: str, colour: Colour = INK) -> Iterator[Label]:
     """The distance from `start` to `end`, drawn `offset` metres to their left (right if negative)."""
     shift = rect(offset, phase(end - start)) * 1j
     for point in (start, end):

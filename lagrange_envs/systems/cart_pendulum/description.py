@@ -21,9 +21,7 @@ x = mechanism.slide(
     speed=5,
     symbol="x",
 )
-theta = mechanism.hinge(
-    "pole", damping=parameter("pole_damping", 0.0, "N m s", "nonnegative", symbol="b₂"), symbol="θ"
-)
+theta = mechanism.hinge("pole", damping=parameter("pole_damping", 0.0, "N m s", "nonnegative", symbol="b₂"), symbol="θ")
 
 hinge = point(x, 0)
 mechanism.tip = hinge + pole_length * point(-sp.sin(theta), sp.cos(theta))

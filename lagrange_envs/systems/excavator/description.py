@@ -33,9 +33,7 @@ for name, tag, index, length, mass, inertia, distance, offset, low, high, torque
         speed=speed,
         symbol=f"θ{index}",
     )
-    mechanism.body(
-        name, mass=m, inertia=i, angle=angle, pivot=pivot, com=pivot + r * direction(angle + alpha)
-    )
+    mechanism.body(name, mass=m, inertia=i, angle=angle, pivot=pivot, com=pivot + r * direction(angle + alpha))
     pivot = pivot + a * direction(angle)
 mechanism.tip = pivot
 

@@ -134,9 +134,7 @@ class ExcavatorScene(Scene):
             yield labels.Text(pivot + 0.6 * (com - pivot), 1j * (com - pivot), f"$r_{number}$")
             yield labels.MassMark(com)
             offset = phase(com - pivot) - heading
-            yield from labels.angle(
-                pivot, 0.78 * abs(com - pivot), heading, offset, rf"$\alpha_{number}$", INK
-            )
+            yield from labels.angle(pivot, 0.78 * abs(com - pivot), heading, offset, rf"$\alpha_{number}$", INK)
 
 
 def _body_size(params: Params) -> float:
@@ -172,9 +170,7 @@ def _cylinder(foot: complex, eye: complex, barrel: float, bore: float, pixel: fl
     yield from pin(foot, 0.5 * bore, pixel, STEEL)
 
 
-def _bucket_linkage(
-    elbow: complex, wrist: complex, tip: complex, bore: float, pixel: float
-) -> Iterator[Shape]:
+def _bucket_linkage(elbow: complex, wrist: complex, tip: complex, bore: float, pixel: float) -> Iterator[Shape]:
     """The cylinder on the stick, and the two equal links through which it curls the bucket."""
     stick = wrist - elbow
     rocker, ear = elbow + stick * _ROCKER_PIVOT, wrist + (tip - wrist) * _BUCKET_EAR

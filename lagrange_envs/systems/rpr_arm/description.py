@@ -46,7 +46,5 @@ mechanism.tip = wrist_point + l3 * along_hand
 
 mechanism.body("link1", mass=m1, inertia=i1, angle=base, pivot=point(0, 0), com=r1 * direction(base))
 mechanism.body("link2", mass=m2, inertia=i2, angle=base, pivot=link1_end, com=wrist_point - r2 * along_slide)
-mechanism.body(
-    "link3", mass=m3, inertia=i3, angle=base + wrist, pivot=wrist_point, com=wrist_point + r3 * along_hand
-)
+mechanism.body("link3", mass=m3, inertia=i3, angle=base + wrist, pivot=wrist_point, com=wrist_point + r3 * along_hand)
 mechanism.body("payload", mass=payload_mass, com=mechanism.tip)

@@ -54,9 +54,7 @@ class RPRArmScene(Scene):
             yield Disc(wrist, 1.4 * pixel, INK)
         else:
             yield Bar(tail, nose, 0.55 * width, SILVER, INK)
-            yield Polygon(
-                link_outline(params["link1_length"], 0.62 * width, 0.45 * width, pixel), BLUE, INK, 0j, base
-            )
+            yield Polygon(link_outline(params["link1_length"], 0.62 * width, 0.45 * width, pixel), BLUE, INK, 0j, base)
             yield Bar(mouth - 0.6 * width * along, mouth + 0.45 * width * along, 1.1 * width, SLATE, INK)
             hand = link_outline(params["link3_length"], 0.48 * width, 0.22 * width, pixel)
             yield Polygon(hand, AMBER, INK, wrist, heading + bend)
@@ -101,6 +99,4 @@ def _reach(params: Params) -> float:
 def _payload_size(params: Params) -> float:
     """Grows from 0 to 1 with the payload's share of the moving mass, as a ball's radius would."""
     payload = params["payload_mass"]
-    return (
-        (payload / (payload + params["link2_mass"] + params["link3_mass"])) ** (1 / 3) if payload > 0 else 0.0
-    )
+    return (payload / (payload + params["link2_mass"] + params["link3_mass"])) ** (1 / 3) if payload > 0 else 0.0
