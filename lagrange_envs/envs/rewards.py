@@ -9,6 +9,7 @@ from lagrange_envs.compiler.lanes import rounded_to_float32
 from lagrange_envs.envs.options import REWARDS
 from lagrange_envs.envs.scope import Scope
 from lagrange_envs.ops import Number, Vector, dot, maximum, sqrt, where
+from lagrange_envs.physics.equations import Params
 from lagrange_envs.physics.vectors import minus
 from lagrange_envs.tasks import Moment, Reach, Task
 
@@ -30,10 +31,8 @@ def assess(scope: Scope, now: Moment) -> Outcome:
     terminated = reduce(or_, (abs(value) > bound for value, bound in task.limits(now)), False)
 
     def quadratic() -> Number:
-        bounds = task.residual_bounds(now.p)
-        bound = dot(weights, [bounds.get(name, 0.0) ** 2 for name in task.cost_weights])
         steps_left = maximum(settings.episode_steps - scope.episode.steps, 0.0)
-        return -cost - where(terminated, steps_left * maximum(bound, cost), 0.0)
+        return -cost - where(terminated, termination_charge(task, now.p, weights, cost, steps_left), 0.0)
 
     def other() -> Number:
         return where(settings.reward == SPARSE, where(within, 1.0, 0.0), quadratic())
@@ -43,10 +42,15 @@ def assess(scope: Scope, now: Moment) -> Outcome:
         # From the goals as they are returned, so that `compute_reward` agrees even at the tolerance's edge.
         returned = [[rounded_to_float32(entry) for entry in point] for point in (now.tip, now.goal)]
         weight = weights[list(task.cost_weights).index("distance")]
-        reward = when(
-            settings.goal_dict > 0, lambda: goal_reward(task, settings.reward, weight, *returned), reward
-        )
+        reward = when(settings.goal_dict > 0, lambda: goal_reward(task, settings.reward, weight, *returned), reward)
     return Outcome(reward, terminated, terms, within)
+
+
+def termination_charge(task: Task, p: Params, weights: Vector, cost: Number, steps_left: Number) -> Number:
+    """A bound on what the rest of an episode could have cost, so that ending it early never pays."""
+    bounds = task.residual_bounds(p)
+    bound = dot(weights, [bounds.get(name, 0.0) ** 2 for name in task.cost_weights])
+    return steps_left * maximum(bound, cost)
 
 
 def goal_reward(task: Task, kind: Number, weight: Number, achieved: Vector, desired: Vector) -> Number:
@@ -54,9 +58,7 @@ def goal_reward(task: Task, kind: Number, weight: Number, achieved: Vector, desi
     error = minus(achieved, desired)
     squared = dot(error, error)
     sparse = where(sqrt(squared) < task.tolerance, 1.0, 0.0)
-    return where(
-        kind == DENSE, 1 / sqrt(1 + weight * squared), where(kind == SPARSE, sparse, -weight * squared)
-    )
+    return where(kind == DENSE, 1 / sqrt(1 + weight * squared), where(kind == SPARSE, sparse, -weight * squared))
 
 
 def updated_score(scope: Scope, within: Any) -> Number:
