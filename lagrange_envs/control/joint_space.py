@@ -1,0 +1,34 @@
+"""What controllers that chase a pose from inverse kinematics share."""
+
+from typing import Any
+
+import numpy as np
+
+from lagrange_envs.control.base import Controller, Situation
+from lagrange_envs.control.kinematics import InverseKinematics
+from lagrange_envs.errors import check_number
+from lagrange_envs.physics.model import Floats
+
+
+class JointSpaceController(Controller):
+    """`bandwidth` is the natural frequency of a joint's error in rad/s: by default 12, or less for a long dt."""
+
+    def __init__(self, env: Any, bandwidth: float | None = None, **common: Any) -> None:
+        super().__init__(env, **common)
+        if not self.task.route_size or not all(joint.driven for joint in self.model.equations.JOINTS):
+            raise ValueError(
+                f"{type(self).__name__} needs a goal for the tip and a motor on every joint. Use ilqr or mppi."
+            )
+        self.bandwidth = min(12.0, 0.4 / self.dt) if bandwidth is None else check_number("bandwidth", bandwidth, 1e-3)
+
+    def begin(self, situation: Situation) -> None:
+        q, _ = np.hsplit(situation.state, 2)
+        self._kinematics = InverseKinematics(self.model, q, self.task.tolerance / 3)
+
+    def decide(self, situation: Situation) -> Floats:
+        q, qd = np.hsplit(situation.state, 2)
+        return self.track(q, qd, *self._kinematics.follow(q, situation.goal, situation.goal_velocity))
+
+    def track(self, q: Floats, qd: Floats, pose: Floats, rates: Floats) -> Floats:
+        """Efforts that bring q and q̇ to `pose` and `rates`. All are (envs, n)."""
+        raise NotImplementedError(f"{type(self).__name__} must define track")

@@ -1,0 +1,93 @@
+"""`lagrange-envs evaluate`."""
+
+import argparse
+import os
+import pkgutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from lagrange_envs.extras import require
+from lagrange_envs.keywords import parse_keywords
+
+ALGORITHMS = ("A2C", "DDPG", "DQN", "PPO", "SAC", "TD3")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("id", metavar="ID", help="such as CartPendulum-v0, or MODULE:ID for a system of your own")
+    add("--controller", default="ilqr", help="a name (default ilqr), MODULE:FACTORY, or an SB3 model's .zip")
+    add("--episodes", type=int, default=100, help="default 100")
+    add("--seed", type=int, default=0, help="of the first episode; default 0")
+    pairs: dict[str, Any] = {"action": "append", "default": [], "metavar": "KEY=VALUE"}
+    add("--option", **pairs, help="an option of the env, with a TOML value; may be repeated")
+    add("--controller-option", **pairs, help="a keyword of the controller, likewise")
+    add("--algorithm", type=str.upper, choices=ALGORITHMS, default="PPO", help="of a .zip; default PPO")
+    add("--normalization", metavar="FILE", help="the VecNormalize statistics of a .zip")
+    add("--jobs", type=int, help="worker processes; -1 for one on each core")
+    add("--json", type=Path, metavar="FILE", help="write the report here")
+    add("--trajectories", action="store_true", help="include every state and effort in the JSON")
+    add("--plot", type=Path, metavar="FILE", help="draw states and efforts over time here")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from dataclasses import replace
+
+    from lagrange_envs.evaluation import evaluate
+
+    _check_outputs(arguments.json, arguments.plot)
+    sys.path.insert(0, os.getcwd())  # as `python -m` does, so that the user's modules are found
+    options = parse_keywords(arguments.option)
+    settings = {
+        "episodes": arguments.episodes,
+        "seed": arguments.seed,
+        "controller_options": parse_keywords(arguments.controller_option),
+        "normalization": arguments.normalization,
+        "trajectories": arguments.trajectories or arguments.plot is not None,
+        "jobs": arguments.jobs,
+        "progress": sys.stderr.isatty(),
+    }
+    if misplaced := sorted(options.keys() & {*settings, "id", "controller"}):
+        raise ValueError(f"{misplaced[0]} is not an option of the env: see --help.")
+    report = evaluate(arguments.id, _controller(arguments, options), **settings, **options)
+    print(report)
+    if arguments.json:
+        (report if arguments.trajectories else replace(report, trajectories=None)).save(arguments.json)
+    if arguments.plot:
+        report.plot(arguments.plot)
+
+
+def _check_outputs(report: Path | None, plot: Path | None) -> None:
+    """Before the episodes are played, not after."""
+    for path in filter(None, (report, plot)):
+        if path.is_dir() or not path.parent.is_dir():
+            raise ValueError(f"Cannot write {path}: it must name a file in a folder that exists.")
+    if plot:
+        from matplotlib.backend_bases import FigureCanvasBase
+
+        from lagrange_envs.errors import check_choice
+
+        check_choice("type of plot file", plot.suffix[1:].lower(), FigureCanvasBase.get_supported_filetypes())
+
+
+def _controller(arguments: argparse.Namespace, options: dict[str, Any]) -> Any:
+    text = arguments.controller
+    if text.endswith(".zip"):
+        return _load_model(Path(text), arguments.algorithm, arguments.id, options)
+    try:
+        return pkgutil.resolve_name(text) if ":" in text else text
+    except AttributeError as error:
+        raise ValueError(f"Cannot find {text}: {error}.") from None
+
+
+def _load_model(path: Path, algorithm: str, id: str, options: dict[str, Any]) -> Any:
+    require("stable_baselines3", "sb3")
+    import stable_baselines3
+    from stable_baselines3.common.save_util import load_from_zip_file
+
+    path.stat()  # SB3 would report a missing file under another name
+    kind = getattr(stable_baselines3, algorithm)
+    data, weights, _ = load_from_zip_file(path, device="cpu")
+    if not data or not issubclass(data["policy_class"], tuple(kind.policy_aliases.values())):
+        raise ValueError(f"{path} is not a model of {algorithm}: give its algorithm with --algorithm.")
+    return kind.load(path, device="cpu")

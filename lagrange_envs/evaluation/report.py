@@ -1,0 +1,117 @@
+"""The result of an evaluation, as a table, a JSON file and a plot."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from tabulate import tabulate
+
+from lagrange_envs.evaluation import intervals
+from lagrange_envs.evaluation.intervals import Estimate
+from lagrange_envs.physics.model import Floats
+
+FORMAT = 1
+METRICS = {
+    "solved": "share of episodes",
+    "terminated": "share of episodes",
+    "return": "sum of rewards",
+    "cost": "sum of the task's cost, with the charge for terminating",
+    "settling_time": "s until within tolerance for good, where that happened",
+    "tracking_error": "RMS of the task's error over the steps that are judged",
+    "effort": "RMS, in fractions of the limits",
+    "smoothness": "RMS rate of change of effort, in limits per s",
+    "decision_median": "ms for one env",
+    "decision_p99": "ms for one env",
+}
+RATES = ("solved", "terminated")
+QUANTILES = {"decision_median": 0.5, "decision_p99": 0.99}
+
+
+class Trajectory(NamedTuple):
+    """One episode of T steps, in SI units."""
+
+    times: Floats
+    """(T + 1,)."""
+    states: Floats
+    """(T + 1, 2n): the true states, with angles not wrapped."""
+    efforts: Floats
+    """(T, m): those really applied."""
+    rewards: Floats
+    """(T,)."""
+    goals: Floats | None
+    """(T + 1, 2), or None in a task without one."""
+
+
+@dataclass(frozen=True)
+class Report:
+    id: str
+    task: str
+    controller: str
+    options: dict[str, Any]
+    """The keywords that the env was given, as plain data. So too `controller_options`."""
+    controller_options: dict[str, Any]
+    summary: dict[str, Estimate]
+    """For each of `METRICS`: (value, low, high), the ends of a 95% interval."""
+    episodes: list[dict[str, Any]] = field(repr=False)
+    """Each episode's seed, metrics and params."""
+    units: dict[str, str] = field(repr=False)
+    """Of each component of a state, then of an effort, by name."""
+    trajectories: list[Trajectory] | None = field(repr=False)
+
+    def __str__(self) -> str:
+        seeds = f"seeds {self.episodes[0]['seed']} to {self.episodes[-1]['seed']}"
+        rows = [
+            (name, estimate.text(".1%" if name in RATES else ".4g"), METRICS[name])
+            for name, estimate in self.summary.items()
+        ]
+        table = tabulate(rows, ("metric", "value [95% interval]", "meaning"), disable_numparse=True)
+        return f"{self.title}, {seeds}\n\n{table}"
+
+    @property
+    def title(self) -> str:
+        return f"{self.controller} on {self.id} ({self.task})"
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write JSON that `Report.load` reads back."""
+        content = {"format": FORMAT} | vars(self)
+        content["summary"] = {name: estimate._asdict() for name, estimate in self.summary.items()}
+        content["trajectories"] = self.trajectories and [entry._asdict() for entry in self.trajectories]
+        Path(path).write_text(json.dumps(content, default=np.ndarray.tolist, allow_nan=False), "utf-8")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Report":
+        try:
+            content = json.loads(Path(path).read_text("utf-8"))
+            if (found := content.pop("format")) != FORMAT:
+                raise ValueError(f"it has format {found!r}, and this release reads format {FORMAT}")
+            content["summary"] = {name: Estimate(**entry) for name, entry in content["summary"].items()}
+            content["trajectories"] = content["trajectories"] and [
+                Trajectory(**{name: rows and np.array(rows, float) for name, rows in entry.items()})
+                for entry in content["trajectories"]
+            ]
+            return cls(**content)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise ValueError(f"Cannot read {path} as a report ({type(error).__name__}: {error}).") from None
+
+    def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
+        """A matplotlib Figure of states and efforts over time, saved to `path` if given."""
+        from lagrange_envs.evaluation.plot import trajectory_figure
+
+        figure = trajectory_figure(self)
+        if path is not None:
+            figure.savefig(path)
+        return figure
+
+
+def summarise(episodes: list[dict[str, Any]], milliseconds: Floats) -> dict[str, Estimate]:
+    summary = {}
+    for name in METRICS:
+        if name in QUANTILES:
+            summary[name] = intervals.quantile(milliseconds, QUANTILES[name])
+        else:
+            values = [episode[name] for episode in episodes if episode[name] is not None]
+            summary[name] = (intervals.rate if name in RATES else intervals.mean)(values)
+    return summary
