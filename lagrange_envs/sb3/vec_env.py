@@ -1,0 +1,138 @@
+"""A batch in the form of stable-baselines3's `VecEnv`."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
+
+from lagrange_envs.envs.base import info_of_env
+from lagrange_envs.envs.options import MAX_ENVS
+from lagrange_envs.envs.vector import LagrangeVectorEnv
+from lagrange_envs.errors import check_integer, check_mapping
+from lagrange_envs.registry import find_system
+from lagrange_envs.sb3 import members
+
+
+def make_vec_env(id: str, n_envs: int = 1, seed: int | None = None, **options: Any) -> "LagrangeVecEnv":
+    """`n_envs` envs with the options of `gym.make_vec`. At the first reset env i takes `seed` + i."""
+    find_system(id)  # refuses an id that is not a Lagrange env's, and suggests the nearest
+    count = check_integer("n_envs", n_envs, 1, MAX_ENVS)
+    batch: Any = gymnasium.make_vec(id, count, **{"autoreset_mode": "same_step"} | options)
+    venv = LagrangeVecEnv(batch)
+    venv.seed(None if seed is None else check_integer("seed", seed, 0, 2**64 - 1))
+    return venv
+
+
+class LagrangeVecEnv(VecEnv):
+    """Gives the results of a `DummyVecEnv` of single envs, from one compiled call a step.
+
+    `batch` is the Gymnasium vector env underneath, for what concerns all envs at once, such as `snapshot`.
+    """
+
+    def __init__(self, batch: LagrangeVectorEnv) -> None:
+        if not isinstance(batch, LagrangeVectorEnv) or batch.autoreset_mode != AutoresetMode.SAME_STEP:
+            raise ValueError("A VecEnv needs an unwrapped native batch with autoreset_mode='same_step'.")
+        self.batch, self.spec = batch, batch.spec
+        self._attributes: defaultdict[int, dict[str, Any]] = defaultdict(dict)
+        super().__init__(batch.num_envs, batch.single_observation_space, batch.single_action_space)
+        self.metadata = {name: value for name, value in batch.metadata.items() if name != "autoreset_mode"}
+
+    def reset(self) -> VecEnvObs:
+        if any(self._options):
+            observations = self._reset_with_options()
+        else:
+            observations, _ = self.batch.reset(seed=self._seeds)
+        self._reset_seeds()
+        self._reset_options()
+        return observations
+
+    def _reset_with_options(self) -> VecEnvObs:
+        """One masked reset for each set of keys, since a batch's options apply to all the envs that it resets."""
+        if len(self._options) != self.num_envs:
+            raise ValueError(f"set_options needs one dict or {self.num_envs}, not {len(self._options)}.")
+        wishes = [check_mapping("reset's options", wish, ("state", "goal")) for wish in self._options]
+        keys = [tuple(sorted(key for key in wish if wish[key] is not None)) for wish in wishes]
+        if not self.batch.simulation.started:
+            self.batch.reset(seed=self._seeds)
+        for group in dict.fromkeys(keys):
+            mask = np.array([own == group for own in keys])
+            rows = [wishes[env if chosen else mask.argmax()] for env, chosen in enumerate(mask)]
+            options = {key: [row[key] for row in rows] for key in group}
+            observations, _ = self.batch.reset(seed=self._seeds, options=options | {"reset_mask": mask})
+        return observations
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, terminated, truncated, info = self.batch.step(self._actions)
+        dones = terminated | truncated
+        # Fresh dicts, because wrappers write into them and replay buffers keep them.
+        infos: list[dict[str, Any]] = [{"TimeLimit.truncated": False} for _ in range(self.num_envs)]
+        if extras := self._extras(info):
+            for env in np.flatnonzero(~dones).tolist():
+                infos[env] |= info_of_env(extras, env)
+        if "final_info" in info:
+            final = info["final_info"]
+            extras, judged = self._extras(final), final.get("_is_success")
+            for env in np.flatnonzero(dones).tolist():
+                infos[env] = info_of_env(extras, env) | {
+                    "TimeLimit.truncated": not terminated[env],
+                    "terminal_observation": info["final_obs"][env],
+                }
+                if judged is not None and judged[env]:
+                    infos[env]["is_success"] = final["is_success"].item(env)
+        return observations, rewards.astype(np.float32), dones, infos
+
+    def _extras(self, info: Mapping[str, Any]) -> dict[str, Any]:
+        """What `extra_info` asked for, with a row for each env."""
+        return _unmasked({name: info[name] for name in self.batch.options.extra_info if name in info})
+
+    def get_images(self) -> Sequence[np.ndarray | None]:
+        return self.env_method("render")
+
+    def close(self) -> None:
+        self.batch.close()
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        envs = self._chosen(indices)
+        if any(attr_name in self._attributes.get(env, ()) for env in envs):
+            try:
+                return [self._attributes[env][attr_name] for env in envs]
+            except KeyError:
+                raise AttributeError(f"Only some of these envs have {attr_name!r}.") from None
+        return members.attribute(self.batch, attr_name, envs)
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        """Keeps a note of the caller's own. What the simulation would ignore is refused."""
+        batch = self.batch
+        if attr_name in (*dir(batch), *vars(batch.options), *batch.nominal_model.params, "params"):
+            raise ValueError(
+                f"set_attr cannot change {attr_name!r}: use env_method('set_params', ...) for parameters, "
+                "env_method('set_options', ...) for options, or set_options and reset for a state or goal."
+            )
+        for env in self._chosen(indices):
+            self._attributes[env][attr_name] = value
+
+    def env_method(
+        self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **method_kwargs: Any
+    ) -> list[Any]:
+        return members.method(self.batch, method_name)(self._chosen(indices), *method_args, **method_kwargs)
+
+    def env_is_wrapped(self, wrapper_class: type[gymnasium.Wrapper], indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._chosen(indices)]
+
+    def _chosen(self, indices: VecEnvIndices) -> list[int]:
+        return [range(self.num_envs)[index] for index in self._get_indices(indices)]
+
+
+def _unmasked(info: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: _unmasked(rows) if isinstance(rows, dict) else rows
+        for name, rows in info.items()
+        if not name.startswith("_")
+    }
