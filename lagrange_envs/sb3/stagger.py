@@ -38,7 +38,7 @@ class VecStagger(VecEnvWrapper):
         return observations, rewards, dones, infos
 
 
-def _exchange(observations: Any, env: int, new: Any) -> Any:
+def _exchange(observations: Any, env: np.integer, new: Any) -> Any:
     """Replace one env's observation, and return what it was."""
     if isinstance(observations, dict):
         return {key: _exchange(rows, env, new[key]) for key, rows in observations.items()}

@@ -21,7 +21,8 @@ def make_vec_env(id: str, n_envs: int = 1, seed: int | None = None, **options: A
     """`n_envs` envs with the options of `gym.make_vec`. At the first reset env i takes `seed` + i."""
     find_system(id)  # refuses an id that is not a Lagrange env's, and suggests the nearest
     count = check_integer("n_envs", n_envs, 1, MAX_ENVS)
-    batch: Any = gymnasium.make_vec(id, count, **{"autoreset_mode": "same_step"} | options)
+    options.setdefault("autoreset_mode", "same_step")
+    batch: Any = gymnasium.make_vec(id, count, **options)
     venv = LagrangeVecEnv(batch)
     venv.seed(None if seed is None else check_integer("seed", seed, 0, 2**64 - 1))
     return venv

@@ -1,0 +1,112 @@
+"""What the env costs stable-baselines3: VecEnv throughput, and PPO's time to solve beside DummyVecEnv.
+
+python -m benchmarks.training [RECIPE ...]
+"""
+
+import argparse
+import contextlib
+import io
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
+from tabulate import tabulate
+
+from lagrange_envs.registry import registered_ids
+from lagrange_envs.sb3 import make_vec_env
+from training.agent import training_envs, tune_torch
+from training.recipe import load_recipe, recipe_names
+from training.run import Run
+
+ENVS, ROUNDS, ROUND_SECONDS = 256, 3, 0.5
+SOLVED = 0.95
+
+
+def dummy_vec_env(id: str, n_envs: int, seed: int | None, **options: Any) -> VecEnv:
+    venv = DummyVecEnv([lambda: gymnasium.make(id, **options)] * n_envs)
+    venv.seed(seed)
+    return venv
+
+
+MAKERS: dict[str, Callable[..., VecEnv]] = {"make_vec_env": make_vec_env, "DummyVecEnv": dummy_vec_env}
+
+
+class Stopwatch(VecEnvWrapper):
+    """Adds up the wall time and the CPU time of the steps and resets beneath it."""
+
+    seconds = cpu_seconds = 0.0
+
+    def reset(self) -> VecEnvObs:
+        return self._timed(self.venv.reset)
+
+    def step_wait(self) -> VecEnvStepReturn:
+        return self._timed(self.venv.step_wait)
+
+    def _timed(self, call: Callable[[], Any]) -> Any:
+        wall, cpu = time.perf_counter(), time.process_time()
+        result = call()
+        self.cpu_seconds += time.process_time() - cpu
+        self.seconds += time.perf_counter() - wall
+        return result
+
+
+def steps_per_cpu_second(venv: VecEnv) -> float:
+    """With random actions, through the ends of episodes; the median of a few rounds."""
+    venv.action_space.seed(0)
+    actions = np.array([venv.action_space.sample() for _ in range(64 * ENVS)])
+    batches, rates = np.split(actions, 64), []
+    venv.reset()
+    venv.step(batches[0])
+    for _ in range(ROUNDS):
+        start, steps = time.process_time(), 0
+        while (seconds := time.process_time() - start) < ROUND_SECONDS:
+            for batch in batches:
+                venv.step(batch)
+            steps += len(batches) * ENVS
+        rates.append(steps / seconds)
+    return float(np.median(rates))
+
+
+def throughput_table() -> str:
+    cases = [("CartPole-v1", "DummyVecEnv"), *((id, "make_vec_env") for id in registered_ids())]
+    rates = [steps_per_cpu_second(MAKERS[maker](id, ENVS, 0)) for id, maker in cases]
+    rows = [(*case, f"{rate:,.0f}", f"{rate / rates[0]:.0f}×") for case, rate in zip(cases, rates, strict=True)]
+    return tabulate(rows, (f"{ENVS} envs", "VecEnv", "steps per CPU second", "ratio"), "github")
+
+
+def time_to_solve(name: str, maker: str) -> tuple[str, ...]:
+    """Both VecEnvs give the same numbers, so the two runs learn alike and stop at the same step."""
+    recipe = load_recipe(name, {"stop_at": SOLVED})
+    venv = training_envs(recipe, MAKERS[maker])
+    venv.reset()
+    venv.step(np.array([venv.action_space.sample()] * venv.num_envs))  # compiles
+    watch = Stopwatch(venv)
+    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
+        run = Run.start(recipe, Path(folder), watch)
+        run.train()
+    last = run.history[-1]
+    times = f"{last.seconds:.1f} ({last.cpu_seconds:.1f})"
+    shares = f"{watch.seconds / last.seconds:.1%} ({watch.cpu_seconds / last.cpu_seconds:.1%})"
+    return name, maker, f"{last.steps:,}", f"{last.solved:.1%}", times, shares
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recipes", nargs="*", metavar="RECIPE", default=["ppo-swingup", "ppo-reach", "ppo-dig"])
+    names = parser.parse_args().recipes
+    if unknown := set(names) - set(recipe_names()):
+        parser.error(f"unknown recipe {unknown.pop()!r}; choose from {', '.join(recipe_names())}")
+    tune_torch()
+    print(throughput_table(), end="\n\n", flush=True)
+    rows = [time_to_solve(name, maker) for name in names for maker in MAKERS]
+    print(tabulate(rows, ("recipe", "VecEnv", "steps", "solved", "wall s (CPU s)", "env's share (of CPU)"), "github"))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""The command line."""
+
+import argparse
+import itertools
+import shlex
+import sys
+from pathlib import Path
+
+from lagrange_envs.keywords import parse_keywords
+
+
+def main(argv: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser("python -m training", description="Train an agent from a recipe.")
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("recipe", nargs="?", help="a name in training/recipes, or a TOML file")
+    source.add_argument("--resume", type=Path, metavar="FOLDER", help="continue an interrupted run")
+    parser.add_argument("--seed", type=int, help="of the run; default 0")
+    parser.add_argument("--out", type=Path, metavar="FOLDER", help="a new folder; default runs/RECIPE_N")
+    for flag, meaning in (("--option", "an option of the env"), ("--set", "any key of the recipe")):
+        parser.add_argument(
+            flag, action="append", default=[], metavar="KEY=VALUE", help=f"{meaning}, with a TOML value; repeatable"
+        )
+    arguments = parser.parse_args(argv)
+    try:
+        return _run(arguments)
+    except (ValueError, OSError, ImportError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    from training.agent import tune_torch
+    from training.recipe import load_recipe
+    from training.results import write_results
+    from training.run import Run
+
+    tune_torch()
+    if folder := arguments.resume:
+        if arguments.seed is not None or arguments.out or arguments.option or arguments.set:
+            raise ValueError("--resume takes no other arguments, as a run keeps the settings it began with.")
+        run = Run.resume(folder)
+    else:
+        changes = [*arguments.set, *(f"env_kwargs.{option}" for option in arguments.option)]
+        changes += [] if arguments.seed is None else [f"seed={arguments.seed}"]
+        recipe = load_recipe(arguments.recipe, parse_keywords(changes))
+        numbered = (Path("runs", f"{Path(arguments.recipe).stem}_{n}") for n in itertools.count(1))
+        folder = arguments.out or next(path for path in numbered if not path.exists())
+        run = Run.start(recipe, folder)
+    try:
+        run.train()
+        report = write_results(run.recipe, run.folder)
+    except KeyboardInterrupt:
+        print(f"Interrupted. Continue with: python -m training --resume {shlex.quote(str(folder))}", file=sys.stderr)
+        return 130
+    print(f"{report}\n\nThe results are in {folder}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

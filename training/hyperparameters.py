@@ -1,0 +1,115 @@
+"""Turns a recipe's plain values into the keywords of stable-baselines3, checked against its signatures."""
+
+import functools
+import inspect
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3 import A2C, DQN, PPO, SAC, TD3, HerReplayBuffer
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.buffers import ReplayBuffer
+from stable_baselines3.common.vec_env import VecNormalize
+
+from lagrange_envs.control.policies.network import ACTIVATIONS
+from lagrange_envs.errors import check_choice, check_integer, check_mapping, check_number
+
+ALGORITHMS: dict[str, type[BaseAlgorithm]] = {"ppo": PPO, "sac": SAC, "dqn": DQN, "a2c": A2C, "td3": TD3}
+CLASSES: dict[str, Mapping[str, type]] = {
+    "activation_fn": {name: getattr(torch.nn, name) for name in ACTIVATIONS},
+    "replay_buffer_class": {"HerReplayBuffer": HerReplayBuffer},
+}
+"""The keys whose values name a class."""
+SCHEDULES = ("learning_rate", "clip_range", "clip_range_vf")
+FRACTIONS = ("gamma", "gae_lambda", "tau", "exploration_fraction", "exploration_initial_eps", "exploration_final_eps")
+LEAST = {"gradient_steps": -1, "sde_sample_freq": -1, "learning_starts": 0, "verbose": 0, "n_sampled_goal": 0}
+"""Other counts start at 1."""
+NOT_PLAIN = ("seed", "action_noise", "rollout_buffer_class", "features_extractor_class", "optimizer_class")
+
+
+def algorithm_keywords(algo: str, policy: str, hyperparameters: Mapping[str, Any]) -> dict[str, Any]:
+    kind = ALGORITHMS[algo]
+    policy_class = kind.policy_aliases[check_choice("policy", policy, kind.policy_aliases)]
+    keywords = {"device": "cpu"} | _keywords("the recipe", hyperparameters, kind)
+    for name, owner in (
+        ("policy_kwargs", policy_class),
+        ("replay_buffer_kwargs", keywords.get("replay_buffer_class", ReplayBuffer)),
+    ):
+        if name in keywords:
+            keywords[name] = _keywords(name, keywords[name], owner)
+    return keywords
+
+
+def normalizer_keywords(normalize: Any, gamma: float) -> dict[str, Any]:
+    """From `true` or a table. As in RL Zoo, returns are discounted as the algorithm discounts them."""
+    return {"gamma": gamma} | ({} if normalize is True else _keywords("normalize", normalize, VecNormalize))
+
+
+def parameters_of(owner: Any) -> dict[str, inspect.Parameter]:
+    """The optional parameters of a class that a recipe can set."""
+    return {
+        name: parameter
+        for name, parameter in inspect.signature(owner).parameters.items()
+        if parameter.default is not parameter.empty and not name.startswith("_") and name not in NOT_PLAIN
+    }
+
+
+def whole(value: Any) -> Any:
+    """Counts may be written as in RL Zoo: 1e6."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def check_flag(what: str, value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError(f"{what} must be true or false, not {value!r}.")
+    return value
+
+
+def _keywords(what: str, table: Any, owner: Any) -> dict[str, Any]:
+    parameters = parameters_of(owner)
+    given = check_mapping(what, table, parameters)
+    return {name: _value(name, value, parameters[name].default) for name, value in given.items()}
+
+
+def _value(name: str, value: Any, default: Any) -> Any:
+    if name in CLASSES:
+        return CLASSES[name][check_choice(name, value, CLASSES[name])]
+    if name in SCHEDULES:
+        return _schedule(name, value)
+    if name == "optimizer_kwargs":
+        return _keywords(name, value, torch.optim.Adam)
+    if name == "net_arch":
+        return _widths(value)
+    if name == "train_freq" and isinstance(value, list):
+        return tuple(value)
+    if isinstance(default, bool):
+        return check_flag(name, value)
+    if name in FRACTIONS:
+        return check_number(name, value, 0, 1)
+    if isinstance(default, int) and name not in ("max_grad_norm", "log_std_init", "weight_decay"):
+        return check_integer(name, whole(value), LEAST.get(name, 1), 10**12)
+    if isinstance(default, int | float):
+        return check_number(name, value, -math.inf if name == "log_std_init" else 0)
+    return value
+
+
+def _widths(value: Any) -> Any:
+    """The layers of every network, or a table of them for the actor ("pi") and the critic ("vf" or "qf")."""
+    if isinstance(value, dict):
+        return {key: _widths(widths) for key, widths in check_mapping("net_arch", value, ("pi", "vf", "qf")).items()}
+    if not isinstance(value, list):
+        raise ValueError(f"net_arch must be a list of layer widths, such as [64, 64], not {value!r}.")
+    return [check_integer("A width in net_arch", width, 1, 2**16) for width in value]
+
+
+def _schedule(name: str, value: Any) -> Any:
+    """A constant, or for "lin_3e-4" a straight fall from that number to 0 at `n_timesteps`."""
+    if not isinstance(value, str):
+        return check_number(name, value)
+    try:
+        start = float(value.removeprefix("lin_")) if value.startswith("lin_") else math.nan
+        return functools.partial(np.interp, xp=(0, 1), fp=(0, check_number(name, start)))
+    except ValueError:
+        raise ValueError(f'{name} must be a number, or a falling one such as "lin_3e-4"; not {value!r}.') from None
