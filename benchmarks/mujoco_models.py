@@ -77,7 +77,9 @@ def mujoco_xml(id, params, timestep=0.02):
     return f"""
     <mujoco>
       <compiler angle="radian"/>
-      <option gravity="0 {-params["gravity"]} 0" integrator="RK4" timestep="{timestep}"><flag contact="disable"/></option>
+      <option gravity="0 {-params["gravity"]} 0" integrator="RK4" timestep="{timestep}">
+        <flag contact="disable"/>
+      </option>
       <worldbody>{bodies}</worldbody>
       <actuator>{motors}</actuator>
     </mujoco>"""

@@ -5,19 +5,19 @@
 s01 is sin(q[0] + q[1]) and c01 its cosine. Names that start with j or k depend on the parameters alone.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lagrange_envs.ops import Number, Vector, sincos, solve
 from lagrange_envs.physics.equations import Joint, Matrix, Parameter
 
 FORMAT = 1
 OPERATIONS = 40  # in one call of `dynamics`, without sincos and the constants
-JOINTS = (
+JOINTS: tuple[Joint, ...] = (
     Joint(name='cart', slides=True, driven=True, has_stops=False),
     Joint(name='inner', slides=False, driven=False, has_stops=False),
     Joint(name='outer', slides=False, driven=False, has_stops=False),
 )
-PARAMETERS = (
+PARAMETERS: tuple[Parameter, ...] = (
     Parameter(name='gravity', default=9.81, unit='m/s²', sign='any', maximum=None),
     Parameter(name='rail_limit', default=1.0, unit='m', sign='positive', maximum=None),
     Parameter(name='cart_max_force', default=20.0, unit='N', sign='positive', maximum=None),
@@ -33,7 +33,7 @@ PARAMETERS = (
     Parameter(name='outer_com_distance', default=0.116779, unit='m', sign='positive', maximum=None),
     Parameter(name='outer_length', default=0.23, unit='m', sign='positive', maximum=None),
 )
-BODIES = ('cart', 'inner', 'outer')
+BODIES: tuple[str, ...] = ('cart', 'inner', 'outer')
 
 
 class Params(NamedTuple):
@@ -256,7 +256,7 @@ def accelerations(q: Vector, qd: Vector, tau: Vector, p: Params) -> Vector:
 
 
 resistance = None
-REFERENCE = {
+REFERENCE: dict[str, Any] = {
     "symbols": {
         "gravity": "g",
         "cart_position": "q₁",

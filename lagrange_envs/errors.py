@@ -4,6 +4,7 @@ import difflib
 import math
 from collections.abc import Collection, Mapping
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ def as_floats(what: str, value: Any) -> NDArray[np.float64]:
         raise ValueError(f"{what} must be a rectangular array of numbers: {error}") from None
     if array.dtype.kind not in "fiu":
         raise ValueError(f"{what} must hold real numbers, not {array.dtype} ({value!r:.60}).")
-    return np.require(array, np.float64, "CAE")
+    return np.require(array, np.float64, ("C", "A", "E"))
 
 
 def check_finite(what: str, array: NDArray[np.float64], largest: float = math.inf) -> NDArray[np.float64]:
@@ -62,3 +63,9 @@ def check_finite(what: str, array: NDArray[np.float64], largest: float = math.in
         size = "" if largest == math.inf else f" and below {largest:g} in size"
         raise ValueError(f"{what} must be finite{size}, but has {array[index]}{f' at {index}' * bool(index)}.")
     return array
+
+
+def check_writable(path: Path) -> None:
+    """For use before long work whose result goes there."""
+    if path.is_dir() or not path.parent.is_dir():
+        raise ValueError(f"Cannot write {path}: it must name a file in a folder that exists.")

@@ -7,7 +7,7 @@ from typing import Any
 
 def parse_keywords(assignments: Iterable[str]) -> dict[str, Any]:
     """From `KEY=VALUE` strings with TOML values. Dotted keys nest, and a plain word needs no quotes."""
-    lines = []
+    lines, keywords = [], {}
     for assignment in assignments:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not equals:
@@ -18,4 +18,4 @@ def parse_keywords(assignments: Iterable[str]) -> dict[str, Any]:
             keywords = tomllib.loads("\n".join(lines))
         except tomllib.TOMLDecodeError as error:
             raise ValueError(f"Cannot read {assignment!r} as TOML: {str(error).partition(' (at')[0]}.") from None
-    return keywords if lines else {}
+    return keywords

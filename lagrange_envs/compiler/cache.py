@@ -24,7 +24,7 @@ def compile_cached(function: Any, signature: Any, name: str, content: str, **nam
     `content` must change whenever anything that the function calls does. It goes into the file name,
     with the CPU: no entry can be stale, and workers that race to one file write the same thing.
     """
-    cpu = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name(), cpu_features()
+    cpu = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_name(), cpu_features()  # type: ignore[attr-defined]
     digest = hashlib.sha256(f"{content}{signature}{cpu}{numba.__version__}".encode()).hexdigest()[:20]
     copy: Callable[..., Any] = types.FunctionType(function.__code__, function.__globals__ | names)
     copy.__name__ = copy.__qualname__ = f"{name}_{digest}"

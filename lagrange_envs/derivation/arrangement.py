@@ -113,7 +113,7 @@ def _common_number(values: list[Expression]) -> Expression:
 
 
 def _in_order_of_use(assignments: Assignments) -> Assignments:
-    values, ordered = dict(assignments), {}
+    values, ordered = dict(assignments), dict[sp.Symbol, Expression]()
 
     def place(name: sp.Symbol) -> None:
         for needed in sorted(values[name].free_symbols & values.keys() - ordered.keys(), key=str):

@@ -70,16 +70,16 @@ def emit(derivation: Derivation, origin: str) -> str:
 s01 is sin(q[0] + q[1]) and c01 its cosine. Names that start with j or k depend on the parameters alone.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lagrange_envs.ops import {", ".join(["Number", "Vector", *used])}
 from lagrange_envs.physics.equations import Joint, Matrix, Parameter
 
 FORMAT = {FORMAT}
 OPERATIONS = {functions["dynamics"][1]}  # in one call of `dynamics`, without sincos and the constants
-JOINTS = {_listing(coordinate.joint for coordinate in coordinates)}
-PARAMETERS = {_listing(mechanism.parameters.values())}
-BODIES = {tuple(body.name for body in bodies)!r}
+JOINTS: tuple[Joint, ...] = {_listing(coordinate.joint for coordinate in coordinates)}
+PARAMETERS: tuple[Parameter, ...] = {_listing(mechanism.parameters.values())}
+BODIES: tuple[str, ...] = {tuple(body.name for body in bodies)!r}
 
 
 class Params(NamedTuple):
@@ -88,7 +88,7 @@ class Params(NamedTuple):
 {code}
 
 {"resistance = None" + chr(10) if d.resistance is None else ""}\
-REFERENCE = {json.dumps(textbook_form(derivation), indent=4, ensure_ascii=False)}
+REFERENCE: dict[str, Any] = {json.dumps(textbook_form(derivation), indent=4, ensure_ascii=False)}
 '''
 
 

@@ -1,6 +1,7 @@
 """From a description's file to the equations file beside it."""
 
 import runpy
+from importlib.util import cache_from_source
 from pathlib import Path
 
 from lagrange_envs.derivation.emit import BANNER, emit
@@ -29,4 +30,6 @@ def derive(description: Path) -> Path:
     if target.exists() and not target.read_text(encoding="utf-8-sig").startswith(BANNER):
         raise ValueError(f"{target} is not a generated file, so it will not be overwritten. Move or rename it.")
     target.write_text(generated_source(description), encoding="utf-8")
+    # Python trusts bytecode whose source has the same size and second of writing.
+    Path(cache_from_source(str(target))).unlink(missing_ok=True)
     return target

@@ -52,9 +52,11 @@ class Derivation:
     def _coriolis_entry(self, i: int, j: int) -> Expression:
         """The sum over k of the Christoffel symbol Γᵢⱼₖ times q̇ₖ."""
         mass, q = self.mass, self.q
-        return sum(
-            (mass[i, j].diff(q[k]) + mass[i, k].diff(q[j]) - mass[j, k].diff(q[i])) * rate / 2
-            for k, rate in enumerate(self.qd)
+        return sp.Add(
+            *(
+                (mass[i, j].diff(q[k]) + mass[i, k].diff(q[j]) - mass[j, k].diff(q[i])) * rate / 2
+                for k, rate in enumerate(self.qd)
+            )
         ).expand()
 
     def _check_expressions(self) -> None:

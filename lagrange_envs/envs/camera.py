@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 from collections import deque
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -13,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lagrange_envs.envs.simulation import Simulation
-from lagrange_envs.physics.equations import Equations, on_all_joints
+from lagrange_envs.rendering.poses import pose_of
 from lagrange_envs.rendering.scene import Pose
 
 if TYPE_CHECKING:
@@ -122,26 +121,3 @@ class Camera:
         task = self._simulation.task
         pose = pose_of(task.equations, tuple(values), q, effort)
         return pose._replace(goal=(goal[0], goal[1]), tolerance=task.tolerance) if goal else pose
-
-
-def pose_of(equations: Equations, values: tuple[float, ...], q: list[float], effort: list[float]) -> Pose:
-    """The mechanism alone, from its parameters, joint values and efforts in SI units."""
-    p, params, extent = _geometry(equations, values)
-    pivots, coms = (dict(zip(equations.BODIES, points, strict=True)) for points in equations.body_points(q, p))
-    fractions = [value / limit for value, limit in zip(effort, equations.effort_limits(p), strict=True)]
-    tip: Any = equations.tip_position(q, p)
-    return Pose(params, q, on_all_joints(equations, fractions), pivots, coms, tip, extent)  # type: ignore[arg-type]
-
-
-@functools.lru_cache(maxsize=4096)
-def _geometry(equations: Equations, values: tuple[float, ...]) -> tuple[Any, dict[str, float], Any]:
-    """The parameters in both forms, and the box that a grid of poses sweeps."""
-    p = equations.Params(*values)
-    ranges = equations.joint_ranges(p)
-    levels = 9 if len(ranges) <= 3 else 5 if len(ranges) <= 5 else 3
-    q = list(np.meshgrid(*(np.linspace(low, high, levels) for low, high in ranges), sparse=True))
-    points = [*itertools.chain(*equations.body_points(q, p)), equations.tip_position(q, p)]
-    extent = [
-        float(extreme([extreme(point[axis]) for point in points])) for axis in (0, 1) for extreme in (np.min, np.max)
-    ]
-    return p, p._asdict(), tuple(extent)

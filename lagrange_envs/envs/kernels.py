@@ -15,7 +15,7 @@ from lagrange_envs.envs.layouts import USUAL, Layouts, Status
 from lagrange_envs.envs.rewards import assess, updated_score
 from lagrange_envs.envs.scope import PERSISTENT_ARRAYS, Scope
 from lagrange_envs.ops import Number, Vector, where
-from lagrange_envs.physics.equations import Equations
+from lagrange_envs.physics.equations import Equations, cached_by_equations
 from lagrange_envs.physics.integrator import free_waves, has_diverged, with_waves
 from lagrange_envs.tasks import Moment, Task
 
@@ -26,7 +26,7 @@ def lane_width(equations: Equations, count: int) -> int:
     return 1 if count == 1 else 2 * vector if equations.OPERATIONS < 30 else vector
 
 
-@functools.cache
+@cached_by_equations
 def step_kernel(equations: Equations, task_type: type[Task], width: int) -> Kernel:
     """Takes the persistent arrays, then those unpacked below. The argument says whether actions are float32."""
     task = task_type(equations)
@@ -43,7 +43,7 @@ def step_kernel(equations: Equations, task_type: type[Task], width: int) -> Kern
     return build_kernel("step", width, PERSISTENT_ARRAYS + 8, check, *steps)
 
 
-@functools.cache
+@cached_by_equations
 def reset_kernel(equations: Equations, task_type: type[Task], width: int) -> Kernel:
     """Takes the persistent arrays, a table of requests, and the observations, which it fills for every env."""
     task = task_type(equations)

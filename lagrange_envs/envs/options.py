@@ -70,7 +70,8 @@ def parse_options(system: System, given: Mapping[str, Any], batched: bool) -> Op
     name = check_choice("task", given.get("task", next(iter(system.tasks))), system.tasks)
     task = system.tasks[name](system.equations)
     frame = (84, 84) if _is(given.get("observation"), "pixels") else Options.render_size
-    raw = Options(**{"task": name, "duration": task.duration, "render_size": frame} | given)
+    defaults: dict[str, Any] = {"task": name, "duration": task.duration, "render_size": frame}
+    raw = Options(**defaults | given)
 
     dt, substeps = check_timing(raw.dt, raw.substeps)
     action = check_choice("action", raw.action, ACTIONS)

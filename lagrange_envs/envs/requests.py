@@ -1,4 +1,4 @@
-"""Checks the seeds and options of a reset, and puts them in the form that the kernel reads."""
+"""Checks what callers pass to `step` and `reset`, and puts it in the form that the kernels read."""
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral
@@ -11,6 +11,22 @@ from lagrange_envs.envs.layouts import Layouts
 from lagrange_envs.errors import LARGEST, as_floats, check_finite
 from lagrange_envs.physics.equations import Equations
 from lagrange_envs.tasks import Task
+
+
+def as_actions(actions: Any, shape: tuple[int, ...]) -> NDArray[np.float64]:
+    array = as_floats("An action", actions)
+    if array.shape != shape:
+        raise ValueError(f"The action must have shape {shape}, not {array.shape}.")
+    return array
+
+
+def check_actions(actions: NDArray[np.floating], choices: int | None, batched: bool) -> None:
+    """Name the first action that is NaN, or not one of a discrete space's `choices`."""
+    bad = ~((actions >= 0) & (actions < choices) & (actions == np.floor(actions))) if choices else np.isnan(actions)
+    if bad.any():
+        env = f" of env {np.argwhere(bad)[0][0]}" if batched else ""
+        rule = f"a whole number from 0 to {choices - 1}" if choices else "a number"
+        raise ValueError(f"The action{env} must be {rule}, not {f'{actions[bad][0]:g}'.replace('nan', 'NaN')}.")
 
 
 def parse_seeds(seed: Any, count: int) -> tuple[NDArray[np.uint64], NDArray[np.bool_]]:
@@ -34,7 +50,7 @@ def request_rows(
 ) -> NDArray[np.float64]:
     """In the layout `Layouts.request`: one row for all envs, or one for each."""
     layout = Layouts(task).request
-    given = {"chosen": np.ones(1) if chosen is None else chosen[:, None]}
+    given: dict[str, NDArray[Any]] = {"chosen": np.ones(1) if chosen is None else chosen[:, None]}
     for name, size in (("state", 2 * len(task.equations.JOINTS)), ("goal", 2)):
         if options.get(name) is not None:
             if name == "goal" and not task.route_size:

@@ -18,7 +18,7 @@ from lagrange_envs.envs.plant import check_randomize, parameter_extremes, plant_
 from lagrange_envs.envs.settings import settings_row, switches_needed, tuning_row
 from lagrange_envs.envs.snapshot import Snapshot, check_snapshot
 from lagrange_envs.envs.threads import LEAST_WORK, Threaded
-from lagrange_envs.errors import LARGEST, as_floats, check_mapping
+from lagrange_envs.errors import LARGEST, check_mapping
 from lagrange_envs.physics.equations import driven_joints
 from lagrange_envs.physics.model import Floats, Model, diverged, too_stiff
 from lagrange_envs.physics.parameters import default_values, updated_values
@@ -58,6 +58,7 @@ class Simulation:
         self.layouts = Layouts(self.task)
         self.width = kernels.lane_width(equations, self.count)
         self.selection = select_features(self.task, options)
+        self._plain_request = self._table(self.layouts.request.pack(chosen=1))
         self.observation_shape = (self.count, len(self.selection.columns))
 
         wanted = {*options.extra_info, *("state", "effort", "goal") * callable(options.reward)}
@@ -70,7 +71,8 @@ class Simulation:
                 columns += np.atleast_1d(indices).tolist()
         self._columns, self._extras_size = np.array(self.selection.columns + columns, float), len(columns)
 
-        joints = () if options.action == "discrete" else (len(driven_joints(equations)),)
+        driven, levels = len(driven_joints(equations)), options.action_levels
+        joints, self._choices = ((), levels**driven) if levels else ((driven,), None)
         self.action_shape = (self.count, *joints) if self.batched else joints
         self._float32_strides = np.empty(self.action_shape, np.float32).strides
 
@@ -114,36 +116,34 @@ class Simulation:
 
     def reset(self, seed: Any, options: Any, entropy: Callable[[], np.random.Generator]) -> NDArray[np.float32]:
         """Every env's observation row. Envs that have never had a seed take one from `entropy`."""
+        request, chosen = (self._plain_request, None) if options is None else self._request(options)
+        if seed is not None or not self.started:
+            seeds, seeded = requests.parse_seeds(seed, self.count)
+            if not self.started and not seeded.all():
+                drawn = entropy().integers(2**64, size=self.count, dtype=np.uint64)
+                seeds, seeded = np.where(seeded, seeds, drawn), seeded | True
+            seeded = seeded if chosen is None else seeded & chosen
+            self.episode.write(self.layouts.episode["key"], keys_from_seeds(seeds), seeded)
+
+        observations = np.empty(self.observation_shape, np.float32)
+        self.started = True
+        status = self._reset_kernel((*self._persistent, request.memory, observations), 0, self.count, 0)
+        if status:
+            self._fail(status)
+        return observations
+
+    def _request(self, options: Any) -> tuple[Table, NDArray[np.bool_] | None]:
+        """What the reset kernel is asked, and which envs it is asked of: None for all."""
         options = check_mapping("reset's options", options, ("state", "goal", *["reset_mask"] * self.batched))
-        mask = options.get("reset_mask")
+        mask, equations = options.get("reset_mask"), self.system.equations
         chosen = None if mask is None else requests.parse_mask(mask, self.count)
         if not self.started and chosen is not None and not chosen.all():
             raise ResetNeeded("Reset all envs before resetting some of them with reset_mask.")
         rows = requests.request_rows(self.task, options, chosen, self.count, self.batched)
         if options.get("state") is not None:
-            extremes = parameter_extremes(self.system.equations, self.nominal.values, self.options.randomize)
-            requests.check_within_stops(
-                self.system.equations, rows[..., self.layouts.request["state"]], extremes, chosen
-            )
-        if seed is not None or not self.started:
-            seeds, seeded = requests.parse_seeds(seed, self.count)
-            if not self.started and not seeded.all():
-                seeds, seeded = (
-                    np.where(seeded, seeds, entropy().integers(2**64, size=self.count, dtype=np.uint64)),
-                    seeded | True,
-                )
-            self.episode.write(
-                self.layouts.episode["key"],
-                keys_from_seeds(seeds),
-                seeded if chosen is None else seeded & chosen,
-            )
-
-        observations = np.empty(self.observation_shape, np.float32)
-        self.started = True
-        status = self._reset_kernel((*self._persistent, self._table(rows).memory, observations), 0, self.count, 0)
-        if status:
-            self._fail(status)
-        return observations
+            extremes = parameter_extremes(equations, self.nominal.values, self.options.randomize)
+            requests.check_within_stops(equations, rows[..., self.layouts.request["state"]], extremes, chosen)
+        return self._table(rows), chosen
 
     def step(self, actions: Any, observations: Any, rewards: Any, terminated: Any, truncated: Any) -> int:
         """Fill the four arrays, which must have `observation_shape` in float32, then `count` float64s and bools."""
@@ -156,34 +156,15 @@ class Simulation:
             and actions.strides == self._float32_strides
         )
         if not is_float32:
-            actions = self._as_actions(actions)
+            actions = requests.as_actions(actions, self.action_shape)
         if self._threads > 1:  # or one thread could step before another finds the fault
-            self._check_actions(actions)
+            requests.check_actions(actions, self._choices, self.batched)
         arrays = (*self._step_arrays, actions, observations, rewards, terminated, truncated)
         status = self._step_kernel(arrays, 0, self.count, is_float32)
         if status & FAULTS:
-            self._check_actions(actions)
+            requests.check_actions(actions, self._choices, self.batched)
             self._fail(status)
         return status
-
-    def _as_actions(self, actions: Any) -> Floats:
-        array = as_floats("An action", actions)
-        if array.shape != self.action_shape:
-            raise ValueError(f"The action must have shape {self.action_shape}, not {array.shape}.")
-        return array
-
-    def _check_actions(self, actions: Floats) -> None:
-        if levels := self.options.action_levels:
-            count = levels ** len(driven_joints(self.system.equations))
-            bad, rule = (
-                ~((actions >= 0) & (actions < count) & (actions == np.floor(actions))),
-                f"from 0 to {count - 1}",
-            )
-        else:
-            bad, rule = np.isnan(actions), "a number"
-        if bad.any():
-            env = f" of env {np.argwhere(bad)[0][0]}" if self.batched else ""
-            raise ValueError(f"The action{env} must be {rule}, not {str(actions[bad][0]).replace('nan', 'NaN')}.")
 
     def _fail(self, status: int) -> NoReturn:
         self.started = False

@@ -63,7 +63,7 @@ class LagrangeVectorEnv(Simulated, VectorEnv):
         if self._manual and simulation.started and (ended := simulation.read("ended")).any():
             raise ResetNeeded(f"Env {ended.argmax()} has ended and autoreset is disabled: reset it with reset_mask.")
         rows, rewards = np.empty(simulation.observation_shape, np.float32), np.empty(count)
-        terminated, truncated = np.empty(count, bool), np.empty(count, bool)
+        terminated, truncated = np.empty(count, np.bool_), np.empty(count, np.bool_)
         some_ended = simulation.step(actions, rows, rewards, terminated, truncated)
         info = self._verdicts(terminated, truncated) if some_ended else {}
         if self._plain:
@@ -73,7 +73,7 @@ class LagrangeVectorEnv(Simulated, VectorEnv):
         if some_ended and self.autoreset_mode == AutoresetMode.SAME_STEP:
             ended = terminated | truncated
             final = np.empty(count, object)
-            final[ended] = np.fromiter(self.final_observations(ended), object)
+            final[ended] = np.fromiter(self.final_observations(ended), np.object_)
             info = {"final_obs": final, "_final_obs": ended, "final_info": _masked(extras, ended) | info}
             info["_final_info"], stepped = ended.copy(), ~ended
         if self.render_mode == "human":

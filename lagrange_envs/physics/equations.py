@@ -1,14 +1,16 @@
 """What a generated equations file provides."""
 
+import functools
 import importlib
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from lagrange_envs.ops import Number, Vector
 
 FORMAT = 1
 """The version of generated files that this release writes and reads."""
 
+Result = TypeVar("Result")
 Matrix = Sequence[Vector]
 Params = Any
 """The generated NamedTuple of parameters."""
@@ -51,8 +53,8 @@ class Equations(Protocol):
     REFERENCE: dict[str, Any]
     """The equations in textbook form."""
     Params: Any
-    resistance: Callable[[Vector, Params], Number] | None
-    """The largest force with which the medium opposes a tip at (x, y)."""
+    resistance: Any
+    """None, or `resistance(tip, p)`: the largest force with which a medium opposes a tip at (x, y)."""
 
     def damping(self, p: Params) -> Vector: ...
     def effort_limits(self, p: Params) -> Vector: ...
@@ -79,6 +81,16 @@ def load_equations(module: str) -> Equations:
             "Run `lagrange-envs derive` on its description."
         )
     return equations
+
+
+def cached_by_equations(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Remembers `function(equations, *hashables)`, until the equations' module is reloaded."""
+
+    @functools.lru_cache(maxsize=4096)
+    def remembered(version: Any, *arguments: Any) -> Result:
+        return function(*arguments)
+
+    return functools.wraps(function)(lambda equations, *rest: remembered(equations.Params, equations, *rest))
 
 
 def state_names(equations: Equations) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """What each method of `Model` computes for one env, and the kernels that run those formulas on arrays."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +11,7 @@ from lagrange_envs.compiler.table import Layout
 from lagrange_envs.errors import LARGEST
 from lagrange_envs.ops import Number, Vector, where
 from lagrange_envs.physics import soil
-from lagrange_envs.physics.equations import Equations, driven_joints, on_all_joints
+from lagrange_envs.physics.equations import Equations, cached_by_equations, driven_joints, on_all_joints
 from lagrange_envs.physics.integrator import advance, limited
 from lagrange_envs.physics.stops import Stops
 from lagrange_envs.physics.substeps import needed_substeps
@@ -81,7 +80,7 @@ def seeded(values: Vector, direction: Number) -> list[Dual]:
     return [Dual(value, where(direction == index, 1.0, 0.0)) for index, value in enumerate(values)]
 
 
-@functools.cache
+@cached_by_equations
 def formula_kernel(equations: Equations, name: str, sizes: tuple[int, ...]) -> Kernel:
     """Runs a formula on (table, result, *inputs). Reports 1 if an input or result is too large or NaN."""
 
@@ -95,7 +94,7 @@ def formula_kernel(equations: Equations, name: str, sizes: tuple[int, ...]) -> K
     return build_kernel(name, WIDTH, 2 + len(sizes), body)
 
 
-@functools.cache
+@cached_by_equations
 def rollout_kernel(equations: Equations) -> Kernel:
     """Fills states (N, T + 1, 2n) from their first row and efforts (N, T, m). The argument is T."""
     size, driven = 2 * len(equations.JOINTS), len(driven_joints(equations))
@@ -114,7 +113,7 @@ def rollout_kernel(equations: Equations) -> Kernel:
     return build_kernel("rollout", WIDTH, 3, body)
 
 
-@functools.cache
+@cached_by_equations
 def jacobian_kernel(equations: Equations, name: str) -> Kernel:
     """Fills (N, 2n + m, 2n) with the derivatives of a formula along each component of state and effort."""
     size, driven = 2 * len(equations.JOINTS), len(driven_joints(equations))

@@ -38,8 +38,8 @@ def updated_values(
 
 def check_value(parameter: Parameter, value: Any) -> NDArray[np.float64]:
     array = check_finite(parameter.name, as_floats(parameter.name, value), LARGEST)
-    allowed = {"positive": array > 0, "nonnegative": array >= 0, "any": np.True_}[parameter.sign]
-    if not allowed.all():
+    allowed: Any = {"positive": array > 0, "nonnegative": array >= 0, "any": np.True_}[parameter.sign]
+    if not np.all(allowed):
         raise ValueError(f"{parameter.name} must be {parameter.sign}, not {array.min():g}.")
     if parameter.maximum is not None and (array > parameter.maximum).any():
         raise ValueError(f"{parameter.name} must be at most {parameter.maximum:g}, not {array.max():g}.")

@@ -54,10 +54,12 @@ class Scene:
     Attributes:
         trace_length: How many of the latest tip positions the trace spans; 0 for no trace.
         trace_stride: Every how many of them are joined. A slow tip needs few.
+        diagram_pose: The joint values of the diagram and the worked example; None for a general one.
     """
 
     trace_length = 50
     trace_stride = 1
+    diagram_pose: tuple[float, ...] | None = None
 
     def view(self, params: Params, extent: Bounds) -> Bounds:
         """The box that must be in the frame. The painter centres it, at one scale for both axes."""

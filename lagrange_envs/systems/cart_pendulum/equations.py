@@ -5,18 +5,18 @@
 s01 is sin(q[0] + q[1]) and c01 its cosine. Names that start with j or k depend on the parameters alone.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lagrange_envs.ops import Number, Vector, sincos, solve
 from lagrange_envs.physics.equations import Joint, Matrix, Parameter
 
 FORMAT = 1
 OPERATIONS = 10  # in one call of `dynamics`, without sincos and the constants
-JOINTS = (
+JOINTS: tuple[Joint, ...] = (
     Joint(name='cart', slides=True, driven=True, has_stops=False),
     Joint(name='pole', slides=False, driven=False, has_stops=False),
 )
-PARAMETERS = (
+PARAMETERS: tuple[Parameter, ...] = (
     Parameter(name='gravity', default=9.81, unit='m/s²', sign='any', maximum=None),
     Parameter(name='cart_mass', default=1.0, unit='kg', sign='positive', maximum=None),
     Parameter(name='pole_mass', default=0.1, unit='kg', sign='positive', maximum=None),
@@ -27,7 +27,7 @@ PARAMETERS = (
     Parameter(name='cart_max_force', default=10.0, unit='N', sign='positive', maximum=None),
     Parameter(name='pole_damping', default=0.0, unit='N m s', sign='nonnegative', maximum=None),
 )
-BODIES = ('cart', 'pole')
+BODIES: tuple[str, ...] = ('cart', 'pole')
 
 
 class Params(NamedTuple):
@@ -157,7 +157,7 @@ def accelerations(q: Vector, qd: Vector, tau: Vector, p: Params) -> Vector:
 
 
 resistance = None
-REFERENCE = {
+REFERENCE: dict[str, Any] = {
     "symbols": {
         "gravity": "g",
         "cart_mass": "m₁",

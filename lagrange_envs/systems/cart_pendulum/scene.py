@@ -24,6 +24,7 @@ class CartPendulumScene(Scene):
     """A cart on a ruled rail, whose red marks are the limits for the cart's centre."""
 
     trace_length = 0
+    diagram_pose = (0.7, 0.5)
 
     def view(self, params: Params, extent: Bounds) -> Bounds:
         reach = params["pole_length"] + 0.3 * _cart_length(params)

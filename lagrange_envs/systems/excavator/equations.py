@@ -5,19 +5,19 @@
 s01 is sin(q[0] + q[1]) and c01 its cosine. Names that start with j or k depend on the parameters alone.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lagrange_envs.ops import Number, Vector, cos, maximum, sin, sincos, solve
 from lagrange_envs.physics.equations import Joint, Matrix, Parameter
 
 FORMAT = 1
 OPERATIONS = 106  # in one call of `dynamics`, without sincos and the constants
-JOINTS = (
+JOINTS: tuple[Joint, ...] = (
     Joint(name='boom', slides=False, driven=True, has_stops=True),
     Joint(name='stick', slides=False, driven=True, has_stops=True),
     Joint(name='bucket', slides=False, driven=True, has_stops=True),
 )
-PARAMETERS = (
+PARAMETERS: tuple[Parameter, ...] = (
     Parameter(name='gravity', default=9.81, unit='m/s²', sign='any', maximum=None),
     Parameter(name='boom_length', default=2.05, unit='m', sign='positive', maximum=None),
     Parameter(name='boom_mass', default=227.343, unit='kg', sign='positive', maximum=None),
@@ -52,7 +52,7 @@ PARAMETERS = (
     Parameter(name='soil_cohesion', default=2000.0, unit='Pa', sign='nonnegative', maximum=None),
     Parameter(name='soil_friction_angle', default=0.6, unit='rad', sign='nonnegative', maximum=1.5),
 )
-BODIES = ('boom', 'stick', 'bucket')
+BODIES: tuple[str, ...] = ('boom', 'stick', 'bucket')
 
 
 class Params(NamedTuple):
@@ -447,7 +447,7 @@ def accelerations(q: Vector, qd: Vector, tau: Vector, p: Params) -> Vector:
     return solve(mass, [applied - opposing for applied, opposing in zip(tau, bias, strict=True)])
 
 
-REFERENCE = {
+REFERENCE: dict[str, Any] = {
     "symbols": {
         "gravity": "g",
         "boom_length": "a₂",

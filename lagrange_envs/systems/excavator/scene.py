@@ -57,6 +57,7 @@ class ExcavatorScene(Scene):
 
     trace_length = 500
     trace_stride = 5
+    diagram_pose = (0.6, -1.3, -0.9)
 
     def view(self, params: Params, extent: Bounds) -> Bounds:
         size = _body_size(params)

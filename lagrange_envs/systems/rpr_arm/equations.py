@@ -5,19 +5,19 @@
 s01 is sin(q[0] + q[1]) and c01 its cosine. Names that start with j or k depend on the parameters alone.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lagrange_envs.ops import Number, Vector, cos, sin, sincos, solve
 from lagrange_envs.physics.equations import Joint, Matrix, Parameter
 
 FORMAT = 1
 OPERATIONS = 77  # in one call of `dynamics`, without sincos and the constants
-JOINTS = (
+JOINTS: tuple[Joint, ...] = (
     Joint(name='base', slides=False, driven=True, has_stops=False),
     Joint(name='slide', slides=True, driven=True, has_stops=True),
     Joint(name='wrist', slides=False, driven=True, has_stops=False),
 )
-PARAMETERS = (
+PARAMETERS: tuple[Parameter, ...] = (
     Parameter(name='gravity', default=9.81, unit='m/s²', sign='any', maximum=None),
     Parameter(name='link1_length', default=0.5, unit='m', sign='positive', maximum=None),
     Parameter(name='link1_mass', default=2.0, unit='kg', sign='positive', maximum=None),
@@ -41,7 +41,7 @@ PARAMETERS = (
     Parameter(name='wrist_damping', default=0.2, unit='N m s', sign='nonnegative', maximum=None),
     Parameter(name='wrist_max_torque', default=3.0, unit='N m', sign='positive', maximum=None),
 )
-BODIES = ('link1', 'link2', 'link3', 'payload')
+BODIES: tuple[str, ...] = ('link1', 'link2', 'link3', 'payload')
 
 
 class Params(NamedTuple):
@@ -410,7 +410,7 @@ def accelerations(q: Vector, qd: Vector, tau: Vector, p: Params) -> Vector:
 
 
 resistance = None
-REFERENCE = {
+REFERENCE: dict[str, Any] = {
     "symbols": {
         "gravity": "g",
         "link1_length": "l₁",

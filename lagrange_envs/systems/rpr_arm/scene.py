@@ -15,6 +15,8 @@ _WIDTH = 0.07  # of the first link, as a fraction of the arm's reach
 class RPRArmScene(Scene):
     """The arm on a disc that shows its reach. The wrist travels on a guide between the slide's two stops."""
 
+    diagram_pose = (0.7, 0.38, -1.0)
+
     def view(self, params: Params, extent: Bounds) -> Bounds:
         half = 1.06 * _reach(params)
         return -half, half, -half, half

@@ -1,0 +1,4 @@
+from lagrange_envs.cli import main
+
+if __name__ == "__main__":
+    main()

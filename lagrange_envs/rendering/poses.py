@@ -1,0 +1,33 @@
+"""A mechanism's `Pose`, from its equations."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from lagrange_envs.physics.equations import Equations, cached_by_equations, on_all_joints
+from lagrange_envs.rendering.scene import Pose
+
+
+def pose_of(equations: Equations, values: tuple[float, ...], q: Sequence[float], effort: Sequence[float]) -> Pose:
+    """The mechanism alone, from its parameters, joint values and efforts in SI units."""
+    p, params, extent = _geometry(equations, values)
+    pivots, coms = (dict(zip(equations.BODIES, points, strict=True)) for points in equations.body_points(q, p))
+    fractions = [value / limit for value, limit in zip(effort, equations.effort_limits(p), strict=True)]
+    tip: Any = equations.tip_position(q, p)
+    return Pose(params, q, on_all_joints(equations, fractions), pivots, coms, tip, extent)  # type: ignore[arg-type]
+
+
+@cached_by_equations
+def _geometry(equations: Equations, values: tuple[float, ...]) -> tuple[Any, dict[str, float], Any]:
+    """The parameters in both forms, and the box that a grid of poses sweeps."""
+    p = equations.Params(*values)
+    ranges = equations.joint_ranges(p)
+    levels = 9 if len(ranges) <= 3 else 5 if len(ranges) <= 5 else 3
+    q = list(np.meshgrid(*(np.linspace(low, high, levels) for low, high in ranges), sparse=True))
+    points = [*itertools.chain(*equations.body_points(q, p)), equations.tip_position(q, p)]
+    extent = [
+        float(extreme([extreme(point[axis]) for point in points])) for axis in (0, 1) for extreme in (np.min, np.max)
+    ]
+    return p, p._asdict(), tuple(extent)

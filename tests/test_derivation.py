@@ -1,0 +1,187 @@
+"""Generated files, users' own descriptions, and the reference."""
+
+import importlib
+import re
+import textwrap
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from support import SYSTEMS, random_params, random_states
+
+import lagrange_envs
+from lagrange_envs.derivation import derive, generated_path, generated_source
+from lagrange_envs.tasks import Start, Task, Track
+
+ROOT = Path(__file__).parents[1]
+DESCRIPTIONS = [*sorted(ROOT.glob("lagrange_envs/systems/*/description.py")), ROOT / "examples/double_pendulum.py"]
+HEADER = """
+import sympy as sp
+from lagrange_envs.derivation import Mechanism, direction, point
+mechanism = m = Mechanism()
+mass = m.parameter("mass", 2, "kg")
+x = m.slide("block", max_effort=1)
+m.tip = point(x, 0)
+"""
+
+
+class Still(Task):
+    tolerance, cost_weights = 0.1, {"position": 1.0}
+
+    def start(self, p, random):
+        size = len(self.equations.JOINTS)
+        return Start([random.uniform() for _ in range(size)], [0.0] * size)
+
+    def residuals(self, now):
+        return {"position": now.q}
+
+    def error(self, now):
+        return abs(now.q[0])
+
+
+@pytest.fixture
+def build(tmp_path, monkeypatch, request):
+    """Derives and registers a description, and gives its id."""
+    name = re.sub(r"\W", "_", request.node.name)[:60]
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def build(body, task=Still):
+        (tmp_path / f"{name}.py").write_text(HEADER + textwrap.dedent(body))
+        derive(tmp_path / f"{name}.py")
+        importlib.invalidate_caches()
+        equations = importlib.reload(importlib.import_module(f"{name}_equations"))
+        gym.registry.pop("Own-v0", None)
+        lagrange_envs.register("Own-v0", lagrange_envs.System(equations, {"task": task}))
+        return "Own-v0"
+
+    yield build
+    gym.registry.pop("Own-v0", None)
+
+
+@pytest.mark.parametrize("description", DESCRIPTIONS, ids=lambda path: path.parent.name)
+def test_generated_files_are_current(description):
+    assert generated_path(description).read_text("utf-8") == generated_source(description), "run lagrange-envs derive"
+
+
+def test_energies_alone_describe_a_spring_and_regenerating_takes_effect(build):
+    for stiffness in (200, 800):
+        id = build(f"m.add_energy(kinetic=mass * m.rate(x)**2 / 2, potential={stiffness} * x**2 / 2)")
+        env = gym.make(id, render_mode="rgb_array").unwrapped
+        env.reset(options={"state": [0.1, 0]})
+        for _ in range(50):
+            env.step([0])
+        assert env.state[0] == pytest.approx(0.1 * np.cos(np.sqrt(stiffness / 2)), abs=1e-5)
+    assert env.render().std() > 0
+
+
+def test_every_compilable_function_agrees_with_numpy(build):
+    potential = (
+        "sp.exp(x) + sp.log(2 + x) + sp.tan(x / 3) + sp.Max(x, 0)**3 + (2 + x)**1.5 + (2 + x)**0.3 + sp.Abs(x)**3"
+    )
+    model = lagrange_envs.make_model(build(f"m.add_energy(mass * m.rate(x)**2 / 2, {potential} + sp.sin(x / 2)**2)"))
+    x = np.linspace(-1.9, 3, 50)
+
+    def energy(x):
+        powers = x.clip(0) ** 3 + (2 + x) ** 1.5 + (2 + x) ** 0.3 + np.abs(x) ** 3
+        return np.exp(x) + np.log(2 + x) + np.tan(x / 3) + powers + np.sin(x / 2) ** 2
+
+    assert_allclose(model.energy(x[:, None], [0]), energy(x), rtol=1e-13)
+    assert_allclose(model.gravity_forces(x[:, None])[:, 0], (energy(x + 1e-6) - energy(x - 1e-6)) / 2e-6, rtol=1e-6)
+
+
+def test_a_four_joint_chain_with_a_moving_goal_and_a_stop(build, rng):
+    class Follow(Track):
+        tolerance = 0.1
+
+    id = build(
+        """
+        m.body("block", mass=mass, com=m.tip)
+        angle = 0
+        for name in "abc":
+            angle += m.hinge(name, max_effort=5, damping=0.1, stops=(-1, 1) if name == "b" else None)
+            m.body(name, mass=1, inertia=0.1, angle=angle, pivot=m.tip, com=m.tip + 0.2 * direction(angle))
+            m.tip += 0.4 * direction(angle)
+        """,
+        Follow,
+    )
+    env = gym.make_vec(id, 5, action="position")
+    env.reset(seed=0)
+    for _ in range(100):
+        assert env.step(env.action_space.sample())[0] in env.observation_space
+        assert (np.abs(env.state[:, 2]) <= 1).all()
+    q, qd, tau = rng.normal(size=(3, 4))
+    force = tau - env.model.inverse_dynamics(q, qd, np.zeros(4))
+    assert_allclose(env.model.forward_dynamics(q, qd, tau), np.linalg.solve(env.model.mass_matrix(q), force))
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("m.body('a', mass=mass, com=(x, 0)); m.hinge('idle')", "singular.*'idle'"),
+        ("m.body('a', mass=sp.Symbol('heft'), com=(x, 0))", "undeclared symbol heft"),
+        ("m.body('a', mass=mass, com=(x, sp.besselj(0, x)))", "besselj, which cannot be compiled"),
+        ("m.body('a', mass=x, com=(x, 0))", "may not depend on block_position"),
+        ("m.add_energy(kinetic=m.rate(x)**2 + m.rate(x))", "quadratic form"),
+        ("m.tip = None", "no tip"),
+        ("m.parameter('mass', 1, 'kg')", "declared twice"),
+        ("del mechanism", "must define `mechanism"),
+    ],
+)
+def test_a_description_that_cannot_work_says_why(build, body, message):
+    with pytest.raises(ValueError, match=message):
+        build(body)
+
+
+def test_a_task_that_branches_is_told_what_to_use(build):
+    class Branching(Still):
+        def error(self, now):
+            return max(now.q[0], 0)
+
+    with pytest.raises(TypeError, match=r"use lagrange_envs\.ops"):
+        gym.make(build("m.body('a', mass=mass, com=(x, 0))", Branching))
+
+
+def test_derive_overwrites_no_file_of_the_users(tmp_path):
+    (tmp_path / "mine.py").write_text(HEADER)
+    (tmp_path / "mine_equations.py").write_text("precious")
+    with pytest.raises(ValueError, match="not a generated file"):
+        derive(tmp_path / "mine.py")
+    assert (tmp_path / "mine_equations.py").read_text() == "precious"
+
+
+@pytest.mark.parametrize("id", SYSTEMS)
+def test_the_textbook_form_evaluates_to_the_model(id, rng):
+    model = lagrange_envs.make_model(id, random_params(id, rng))
+    reference, state = model.equations.REFERENCE, random_states(model, rng, 1)[0]
+    (q, qd), qdd = np.split(state, 2), rng.normal(size=len(state) // 2)
+    symbols, sections = reference["symbols"], reference["sections"]
+    known = {
+        symbols.get(name, name): x for name, x in [*model.params.items(), *zip(model.state_names, state, strict=True)]
+    }
+    for name, value in zip(model.state_names[len(q) :], qdd, strict=True):
+        known[symbols[name].replace("\u0307", "\u0308")] = value
+    entries = {left: right for section in sections.values() for left, right in section.items()}
+
+    def read(text):
+        def value(token):
+            word = token[0]
+            return word if word in ("sin", "cos") else f"({read(entries[word]) if word in entries else known[word]})"
+
+        text = text.translate(str.maketrans({"[": "(", "]": ")", "−": "-", "½": "0.5", "²": "**2"}))
+        text = re.sub(r"[^\s()*+\-/\d.][^\s()*+\-/]*", value, text)
+        return eval(re.sub(r"(?<=[\d)]) (?=[\w(])", "*", text), {"sin": np.sin, "cos": np.cos})
+
+    potential = model.energy(q, 0 * qd)
+    kinetic = model.energy(q, qd) - potential
+    expected = {
+        "Lagrangian": [kinetic - potential, kinetic, potential],
+        "Mass matrix": model.mass_matrix(q),
+        "Coriolis matrix": model.coriolis_matrix(q, qd),
+        "Gravity forces": model.gravity_forces(q),
+        "Equations of motion": model.inverse_dynamics(q, qd, qdd),
+        "Tip": model.tip_position(q),
+    }
+    for title, section in sections.items():
+        assert_allclose([read(text) for text in section.values()], np.ravel(expected[title]), rtol=1e-9, atol=1e-9)

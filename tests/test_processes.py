@@ -1,0 +1,131 @@
+"""The compile cache, workers, threads, and what importing loads."""
+
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+from stable_baselines3.common.vec_env import SubprocVecEnv
+from support import CART, DOUBLE, assert_same, make, random_actions
+
+import lagrange_envs
+
+TIP = f"import lagrange_envs; print(lagrange_envs.make_model('{CART}').tip_position([1, 0]).tolist())"
+COUNTING = (
+    "from numba.core import event\nwith event.install_recorder('numba:compile') as seen: {}\nprint(len(seen.buffer))"
+)
+
+
+def launch(code, folder, **variables):
+    """Python in `folder`, whose copy of the package, if it has one, comes first."""
+    inherited = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    environment = inherited | {name: str(value) for name, value in variables.items()}
+    return subprocess.Popen(
+        [sys.executable, "-c", code], cwd=folder, env=environment, stdout=subprocess.PIPE, text=True
+    )
+
+
+def output(process):
+    text = process.communicate(timeout=300)[0]
+    assert process.returncode == 0
+    return text.splitlines()
+
+
+@pytest.fixture
+def install(tmp_path):
+    shutil.copytree(lagrange_envs.__path__[0], tmp_path / "lagrange_envs", ignore=shutil.ignore_patterns("__pycache__"))
+    return tmp_path
+
+
+def run(env, seed=0):
+    actions = random_actions(env, 20)
+    return [env.reset(seed=seed), *(env.step(action) for action in actions)]
+
+
+def test_importing_and_running_load_nothing_needless(tmp_path):
+    code = f"""
+import sys, gymnasium, lagrange_envs
+loaded = lambda: print([name for name in ("numba", "sympy", "pygame", "torch", "matplotlib") if name in sys.modules])
+loaded()
+env = gymnasium.make("{CART}", render_mode="rgb_array")
+env.reset(), env.step([0]), loaded(), env.render(), loaded()
+import pygame
+print(pygame.display.get_init(), pygame.mixer.get_init())
+"""
+    lines = output(launch(code, tmp_path, SDL_VIDEODRIVER="none"))
+    assert lines == ["[]", "['numba']", "['numba', 'pygame']", "False None"]
+
+
+def test_workers_fill_an_empty_cache_at_once_and_a_cut_file_is_replaced(tmp_path):
+    def compilations(workers=1):
+        processes = [launch(COUNTING.format(TIP), tmp_path, NUMBA_CACHE_DIR=tmp_path) for _ in range(workers)]
+        results = [output(process) for process in processes]
+        assert {tip for tip, _ in results} == {"[1.0, 0.5]"}
+        return sum(int(count) for _, count in results)
+
+    assert compilations(workers=8) > 0
+    assert compilations() == 0
+    (index,), (data,) = tmp_path.rglob("*tip_position*.nbi"), tmp_path.rglob("*substeps*.nbc")
+    for path in (index, data):
+        path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    assert compilations() > 0
+    assert compilations() == 0
+
+
+def test_the_cache_is_not_stale_after_an_upgrade(install):
+    assert output(launch(TIP, install)) == ["[1.0, 0.5]"]
+    callee = install / "lagrange_envs/compiler/elementary.py"
+    callee.write_text(callee.read_text("utf-8").replace(", 1 + square *", ", 3.0 + square *"), "utf-8")
+    assert output(launch(TIP, install)) == ["[1.0, 1.5]"]
+
+
+def test_an_install_with_nowhere_to_write_works(install):
+    # Files in the folders' places stop even root from writing there.
+    for blocked in ("lagrange_envs/compiler/__pycache__", "home"):
+        (install / blocked).touch()
+    assert output(launch(TIP, install, HOME=install / "home", XDG_CACHE_HOME=install / "home")) == ["[1.0, 0.5]"]
+    assert not list(install.rglob("*.nbi"))
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_steps_after_its_parent_used_threads():
+    env, context = gym.make_vec(CART, 20_000, threads=2), multiprocessing.get_context("fork")
+    expected, results = run(env)[-1][0].sum(), context.Queue()
+    context.Process(target=lambda: results.put(run(env)[-1][0].sum()), daemon=True).start()
+    assert results.get(timeout=60) == expected
+
+
+@pytest.mark.parametrize("id", [CART, DOUBLE])
+def test_spawned_workers_equal_the_batch(id):
+    workers = gym.make_vec(id, 2, "async", vector_kwargs={"context": "spawn"}, duration=0.1)
+    assert_same(run(workers), run(gym.make_vec(id, 2, duration=0.1)))
+    workers.close()
+
+
+def test_subproc_vec_env_equals_a_single_env():
+    workers, single = SubprocVecEnv([lambda: gym.make(f"lagrange_envs:{CART}")]), make(CART)
+    workers.seed(4)
+    assert_same(workers.reset()[0], single.reset(seed=4)[0])
+    assert_same(workers.step(np.ones((1, 1)))[0][0], single.step([1])[0])
+    workers.close()
+
+
+def test_envs_run_from_two_python_threads():
+    def build_and_run(seed):
+        return run(gym.make_vec(CART, 5000, action_noise=0.1), seed)
+
+    with ThreadPoolExecutor(2) as pool:
+        assert_same(list(pool.map(build_and_run, range(4))), [build_and_run(seed) for seed in range(4)])
+
+
+def test_torchs_thread_count_is_left_alone():
+    before = torch.get_num_threads()
+    run(gym.make_vec(CART, 50_000, threads=before + 2))
+    assert torch.get_num_threads() == before
