@@ -279,8 +279,8 @@ REFERENCE: dict[str, Any] = {
             "M₁₂": "−(inner_com_distance inner_mass + inner_length outer_mass) cos(q₂) − outer_com_distance outer_mass cos(q₂ + q₃)",
             "M₁₃": "−outer_com_distance outer_mass cos(q₂ + q₃)",
             "M₂₁": "M₁₂",
-            "M₂₂": "inner_com_distance² inner_mass + inner_inertia + inner_length² outer_mass + outer_com_distance² outer_mass + outer_inertia + 2 inner_length outer_com_distance outer_mass cos(q₃)",
-            "M₂₃": "outer_com_distance² outer_mass + outer_inertia + inner_length outer_com_distance outer_mass cos(q₃)",
+            "M₂₂": "M₃₃ + inner_com_distance² inner_mass + inner_inertia + inner_length² outer_mass + 2 inner_length outer_com_distance outer_mass cos(q₃)",
+            "M₂₃": "M₃₃ + inner_length outer_com_distance outer_mass cos(q₃)",
             "M₃₁": "M₁₃",
             "M₃₂": "M₂₃",
             "M₃₃": "outer_com_distance² outer_mass + outer_inertia"

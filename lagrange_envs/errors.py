@@ -26,14 +26,19 @@ def check_choice(what: str, value: Any, choices: Collection[str]) -> str:
     raise ValueError(f"Unknown {what} {value!r}.{hint} Valid choices: {', '.join(choices) or 'none'}.")
 
 
+def is_number(value: Any, kind: type = Real) -> bool:
+    """Python counts booleans as numbers, and NumPy its time spans, but nobody means them as such."""
+    return isinstance(value, kind) and not isinstance(value, bool | np.timedelta64)
+
+
 def check_integer(what: str, value: Any, low: int, high: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+    if not is_number(value, Integral) or not low <= value <= high:
         raise ValueError(f"{what} must be a whole number from {low:,} to {high:,}, not {value!r}.")
     return int(value)
 
 
 def check_number(what: str, value: Any, low: float = 0.0, high: float = LARGEST) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+    if not is_number(value) or not low <= float(value) <= high:
         raise ValueError(f"{what} must be a number from {low:g} to {high:g}, not {value!r}.")
     return float(value)
 

@@ -32,7 +32,7 @@ def describe(id: str, diagram: Path | None = None) -> str:
 def save_diagram(id: str, path: Path) -> None:
     system, model = find_system(id), make_model(id)
     pose = pose_of(
-        system.equations, tuple(model.values.tolist()), _pose(system, model).tolist(), 0 * model.effort_limits
+        system.equations, tuple(model.values.tolist()), _pose(system, model).tolist(), [0.0] * len(model.effort_limits)
     )
     Image.fromarray(Painter(system.scene(), DIAGRAM_SIZE).diagram(pose)).save(path)
 
@@ -104,7 +104,7 @@ def _worked_example(system: System, model: Model) -> Iterator[str]:
         "tip": model.tip_position(q),
     }
     yield "### Worked example"
-    yield "At the default parameters, in SI units, for the first three values:"
+    yield "Given q, q̇ and τ, at the default parameters and in SI units:"
     yield "\n".join(f"    {line}" for name, value in values.items() for line in _lines(name, value))
 
 

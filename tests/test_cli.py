@@ -35,7 +35,7 @@ def test_describe_prints_the_reference_and_draws_the_diagram(capsys):
     ("arguments", "message"),
     [
         (["demo", "CartPendulum"], "Did you mean 'CartPendulum-v0'"),
-        (["demo", ARM, "--controller", "energy"], "energy"),
+        (["demo", ARM, "--controller", "energy"], "needs one free pole"),
         (["demo", "--out", "missing/demo.gif"], "Cannot write"),
         (["demo", "--out", "demo.mp4"], ".gif"),
         (["demo", "--option", "dt"], "KEY=VALUE"),

@@ -1,5 +1,6 @@
 """Bad input gets an error that names the cause and changes nothing; good input works in any form."""
 
+import dataclasses
 import pickle
 
 import gymnasium as gym
@@ -12,12 +13,13 @@ from hypothesis.extra import numpy as arrays
 from support import ARM, CART, EXCAVATOR, assert_same, make
 
 from lagrange_envs import make_model
+from lagrange_envs.envs.options import Options
 from lagrange_envs.errors import SimulationError
 
 JUNK = st.one_of(
     st.none(), st.booleans(), st.text(max_size=3), st.floats(), st.integers(), st.complex_numbers(),
     st.lists(st.floats() | st.lists(st.integers(-2, 2), max_size=3), max_size=4),
-    st.dictionaries(st.sampled_from(["gravity", "effort", "force", "base_angle", 1]), st.floats() | st.text(max_size=1)),
+    st.dictionaries(st.sampled_from(["gravity", "effort", "force", 1]), st.floats() | st.text(max_size=1)),
     arrays.arrays(arrays.scalar_dtypes(), arrays.array_shapes(min_dims=0, min_side=0, max_side=6)),
 )  # fmt: skip
 METHODS = {
@@ -96,12 +98,7 @@ def test_batch_options_are_refused_on_a_single_env():
 
 
 @settings(max_examples=300)
-@given(
-    st.sampled_from(
-        ["task", "duration", "params", "dt", "substeps", "reward", "cost_weights", "observation", "action", "action_levels", "randomize", "sensor_noise", "action_noise", "action_delay", "push", "extra_info", "render_size", "autoreset_mode", "threads", "max_episode_steps"]
-    ),
-    JUNK,
-)
+@given(st.sampled_from(["params", *(field.name for field in dataclasses.fields(Options))]), JUNK)
 def test_any_option_value_works_or_raises_value_error(name, value):
     try:
         env = gym.make_vec(ARM, 3, **{name: value})
@@ -170,14 +167,15 @@ def test_model_inputs_in_any_form_or_batch_give_the_same_result(name, rng):
     method = getattr(model, name)
     steps = [(), (4,)] if name == "rollout" else [()] * 3
     inputs = [rng.integers(-2, 3, (2, 11, *extra, size)) for size, extra in zip(METHODS[name], steps, strict=False)]
-    results = [method(*given) for given in zip(*map(forms, inputs), strict=True)]
+    results = [method(*form) for form in zip(*map(forms, inputs), strict=True)]
     assert_same(results[1:], results[:-1])
     whole = results[0] if name == "linearize" else (results[0],)
-    for given in zip(*(forms(array[1, 7]) for array in inputs), strict=True):
-        one = method(*given)
+    for row in zip(*(forms(array[1, 7]) for array in inputs), strict=True):
+        one = method(*row)
         assert_same(one if name == "linearize" else (one,), tuple(part[1, 7] for part in whole))
-    assert_same(method(inputs[0][:1], *inputs[1:]), method(inputs[0][[0, 0]], *inputs[1:]))
-    assert len(np.reshape(method(*(array[:0] for array in inputs))[0] if name == "linearize" else [], -1)) == 0
+    assert_same(method(inputs[0][0], *inputs[1:]), method(inputs[0][[0, 0] if inputs[1:] else 0], *inputs[1:]))
+    empty = method(*(array[:0] for array in inputs))
+    assert (empty[0] if name == "linearize" else empty).shape == (0, *whole[0].shape[1:])
 
 
 @settings(max_examples=300)

@@ -105,7 +105,7 @@ def test_goal_mode_rewards_depend_on_the_returned_goals_alone(id, reward):
 
 
 def test_actions_become_the_documented_efforts():
-    def effort(action, **options):
+    def effort(action, /, **options):
         return started(ARM, extra_info=["effort"], **options).step(action)[4]["effort"].tolist()
 
     assert effort([0.5, -2, np.inf]) == [20, -40, 3]

@@ -7,9 +7,9 @@ from gymnasium import wrappers
 from support import ARM, BUILT_IN, CART, EXCAVATOR, SYSTEMS, assert_same, make, random_actions
 
 
-def frame(id, state=None, **options):
+def frame(id, state, goal=None, **options):
     env = make(id, render_mode="rgb_array", **options)
-    env.reset(seed=0, options={"state": state})
+    env.reset(seed=0, options={"state": state, "goal": goal})
     return env.render()
 
 
@@ -22,11 +22,12 @@ def test_a_positive_angle_leans_left():
 @pytest.mark.parametrize(("id", "name"), [(CART, "pole_length"), (ARM, "link3_length"), (EXCAVATOR, "stick_length")])
 def test_a_changed_parameter_is_drawn(id, name):
     env = make(id, render_mode="rgb_array")
-    env.reset(seed=0)
+    goal = None if id == CART else [0.5, 0.5]
+    env.reset(seed=0, options={"goal": goal})
     before = env.render()
     env.set_params(**{name: 0.8})
     assert not np.array_equal(env.render(), before)
-    assert_same(env.render(), frame(id, env.state, params={name: 0.8}))
+    assert_same(env.render(), frame(id, env.state, goal, params={name: 0.8}))
 
 
 @pytest.mark.parametrize("id", SYSTEMS)

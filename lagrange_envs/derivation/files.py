@@ -3,6 +3,7 @@
 import runpy
 from importlib.util import cache_from_source
 from pathlib import Path
+from traceback import extract_tb
 
 from lagrange_envs.derivation.emit import BANNER, emit
 from lagrange_envs.derivation.lagrange import Derivation
@@ -16,7 +17,14 @@ def generated_path(description: Path) -> Path:
 
 def generated_source(description: Path) -> str:
     """Runs the file, which must leave a `Mechanism` named `mechanism`, and derives its equations."""
-    mechanism = runpy.run_path(str(description)).get("mechanism")
+    try:
+        mechanism = runpy.run_path(str(description)).get("mechanism")
+    except OSError:
+        raise
+    except Exception as error:
+        lines = [frame.lineno for frame in extract_tb(error.__traceback__) if frame.filename == str(description)]
+        place = f"{description}, line {lines[-1]}" if lines else description
+        raise ValueError(f"{place}: {type(error).__name__}: {error}") from error
     if not isinstance(mechanism, Mechanism):
         raise ValueError(f"{description} must define `mechanism = Mechanism()`.")
     return emit(Derivation(mechanism), description.name)

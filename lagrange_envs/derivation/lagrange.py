@@ -43,11 +43,11 @@ class Derivation:
         size = len(q)
         self.coriolis = sp.Matrix(size, size, self._coriolis_entry)
         self.gravity = sp.Matrix([self.potential]).jacobian(q).T
-        self.stiffness = self.gravity.jacobian(q)
+        self.stiffness = self.gravity.jacobian(q).replace(sp.DiracDelta, lambda *_: 0)  # from one-sided springs
         self.damping = [sp.sympify(coordinate.damping) for coordinate in mechanism.coordinates]
         self.bias = (self.coriolis + sp.diag(*self.damping)) * sp.Matrix(qd) + self.gravity
         self.tip_jacobian = self.tip.jacobian(q)
-        check_compilable("The potential energy's derivative", self.stiffness)
+        check_compilable("A derivative of the energy", self.bias)
 
     def _coriolis_entry(self, i: int, j: int) -> Expression:
         """The sum over k of the Christoffel symbol Γᵢⱼₖ times q̇ₖ."""

@@ -26,11 +26,22 @@ def textbook_form(d: Derivation) -> dict[str, Any]:
     def label(name: str, *indices: int) -> str:
         return name + subscript("".join(str(index + mechanism.first_index) for index in indices))
 
+    def mass_entry(i: int, j: int) -> str:
+        """By way of a later diagonal entry, where it holds all of that one's terms."""
+        if i > j:
+            return label(letter, j, i)
+        terms = set(sp.Add.make_args(d.mass[i, j]))
+        for k in range(max(i + 1, j), size):
+            if set(sp.Add.make_args(d.mass[k, k])) <= terms:
+                rest = write(d.mass[i, j] - d.mass[k, k])
+                return f"{label(letter, k, k)} + {rest}".replace("+ −", "− ").removesuffix(" + 0")
+        return write(d.mass[i, j])
+
     pairs = [(i, j) for i in range(size) for j in range(size)]
     motion = d.mass * sp.Matrix(accelerations) + d.bias
     sections = {
         "Lagrangian": {"L": "T − V", "T": write(d.kinetic), "V": write(d.potential)},
-        "Mass matrix": {label(letter, i, j): write(d.mass[i, j]) if i <= j else label(letter, j, i) for i, j in pairs},
+        "Mass matrix": {label(letter, i, j): mass_entry(i, j) for i, j in pairs},
         "Coriolis matrix": {label("C", i, j): write(d.coriolis[i, j]) for i, j in pairs},
         "Gravity forces": {label("G", i): write(d.gravity[i]) for i in range(size)},
         "Equations of motion": {label("τ", i): write(motion[i]) for i in range(size)},

@@ -27,6 +27,7 @@ BATCH_ONLY = ("autoreset_mode", "threads", "max_episode_steps")
 
 MAX_ENVS, MAX_THREADS, MAX_DELAY, MAX_ACTIONS = 2**24, 256, 1000, 2**24
 MIN_SIDE, MAX_SIDE = 16, 4096
+MAX_BUFFER_GIB = 16
 
 
 @dataclass(frozen=True)
@@ -108,6 +109,14 @@ def changed_options(system: System, options: Options, changes: Mapping[str, Any]
     for name in changes:
         check_choice("option for set_options", name, CHANGEABLE)
     return parse_options(system, vars(options) | dict(changes), batched=True)
+
+
+def check_size(options: Options, count: int, driven: int) -> None:
+    """The two buffers that grow with both the batch and an option."""
+    pixels = 3 * math.prod(options.render_size) * (options.observation == "pixels")
+    for what, size in (("render_size", pixels), ("action_delay", 8 * driven * options.action_delay)):
+        if count * size > MAX_BUFFER_GIB * 2**30:
+            raise ValueError(f"num_envs and {what} may need {MAX_BUFFER_GIB} GiB at most together: lower one of them.")
 
 
 def _check_combination(options: Options, task: Task) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lagrange_envs.envs.layouts import Layouts
-from lagrange_envs.errors import LARGEST, as_floats, check_finite
+from lagrange_envs.errors import LARGEST, as_floats, check_finite, is_number
 from lagrange_envs.physics.equations import Equations
 from lagrange_envs.tasks import Task
 
@@ -87,6 +87,6 @@ def check_within_stops(equations: Equations, state: Any, extremes: Any, chosen: 
 
 
 def _word(seed: Any) -> int:
-    if seed is not None and (isinstance(seed, bool) or not isinstance(seed, Integral) or int(seed) < 0):
+    if seed is not None and (not is_number(seed, Integral) or seed < 0):
         raise ValueError(f"A seed must be None or a whole number from 0 up, not {seed!r}.")
     return int(seed or 0) % 2**64

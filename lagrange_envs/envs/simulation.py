@@ -13,7 +13,7 @@ from lagrange_envs.compiler.table import Table
 from lagrange_envs.envs import kernels, requests
 from lagrange_envs.envs.features import select_features
 from lagrange_envs.envs.layouts import Layouts, Status
-from lagrange_envs.envs.options import CHANGEABLE, changed_options, parse_options
+from lagrange_envs.envs.options import CHANGEABLE, changed_options, check_size, parse_options
 from lagrange_envs.envs.plant import check_randomize, parameter_extremes, plant_table
 from lagrange_envs.envs.settings import settings_row, switches_needed, tuning_row
 from lagrange_envs.envs.snapshot import Snapshot, check_snapshot
@@ -39,6 +39,7 @@ class Simulation:
         params = keywords.pop("params", None)
         self.system, self.count, self.batched = system, count, batched
         self.options = options = parse_options(system, keywords, batched)
+        check_size(options, count, len(driven_joints(equations)))
         self._describe()
         self.nominal = self._model(default_values(equations), params)
         check_randomize(self.nominal, options)
@@ -72,7 +73,8 @@ class Simulation:
         self._columns, self._extras_size = np.array(self.selection.columns + columns, float), len(columns)
 
         driven, levels = len(driven_joints(equations)), options.action_levels
-        joints, self._choices = ((), levels**driven) if levels else ((driven,), None)
+        self._choices: int | None = levels**driven if levels else None
+        joints = () if levels else (driven,)
         self.action_shape = (self.count, *joints) if self.batched else joints
         self._float32_strides = np.empty(self.action_shape, np.float32).strides
 

@@ -18,7 +18,6 @@ from lagrange_envs.errors import check_integer
 from lagrange_envs.system import System
 
 Flags = NDArray[np.bool_]
-MAX_PIXEL_BYTES = 2**33
 
 
 class LagrangeVectorEnv(Simulated, VectorEnv):
@@ -32,8 +31,6 @@ class LagrangeVectorEnv(Simulated, VectorEnv):
         self.num_envs = check_integer("num_envs", num_envs, 1, MAX_ENVS)
         self.single_observation_space, self.single_action_space = self._build(system, self.num_envs, True, options)
         chosen = self.options
-        if chosen.observation == "pixels" and self.num_envs * 3 * np.prod(chosen.render_size) > MAX_PIXEL_BYTES:
-            raise ValueError("A batch's frames may take 8 GiB at most: lower num_envs or render_size.")
         self.metadata["autoreset_mode"] = self.autoreset_mode = chosen.autoreset_mode
         self._plain &= self.autoreset_mode == AutoresetMode.NEXT_STEP
         self._manual = self.autoreset_mode == AutoresetMode.DISABLED
@@ -63,7 +60,8 @@ class LagrangeVectorEnv(Simulated, VectorEnv):
         if self._manual and simulation.started and (ended := simulation.read("ended")).any():
             raise ResetNeeded(f"Env {ended.argmax()} has ended and autoreset is disabled: reset it with reset_mask.")
         rows, rewards = np.empty(simulation.observation_shape, np.float32), np.empty(count)
-        terminated, truncated = np.empty(count, np.bool_), np.empty(count, np.bool_)
+        terminated: Flags = np.empty(count, bool)
+        truncated: Flags = np.empty(count, bool)
         some_ended = simulation.step(actions, rows, rewards, terminated, truncated)
         info = self._verdicts(terminated, truncated) if some_ended else {}
         if self._plain:
@@ -71,7 +69,7 @@ class LagrangeVectorEnv(Simulated, VectorEnv):
 
         extras, stepped = self._finish_step(rewards) if simulation.recorded else ({}, terminated)
         if some_ended and self.autoreset_mode == AutoresetMode.SAME_STEP:
-            ended = terminated | truncated
+            ended: Flags = np.logical_or(terminated, truncated)
             final = np.empty(count, object)
             final[ended] = np.fromiter(self.final_observations(ended), np.object_)
             info = {"final_obs": final, "_final_obs": ended, "final_info": _masked(extras, ended) | info}

@@ -484,12 +484,12 @@ REFERENCE: dict[str, Any] = {
             "V": "M_bo g r₂ sin(θ₂ + α₂) + a₂ g (M_bu + M_st) sin(θ₂) + M_st g r₃ sin(θ₂ + θ₃ + α₃) + M_bu a₃ g sin(θ₂ + θ₃) + M_bu g r₄ sin(θ₂ + θ₃ + θ₄ + α₄)"
         },
         "Mass matrix": {
-            "D₂₂": "M_bo r₂² + I_bo + M_bu a₂² + M_st a₂² + M_bu r₄² + I_bu + M_bu a₃² + M_st r₃² + I_st + 2 M_st a₂ r₃ cos(θ₃ + α₃) + 2 M_bu a₂ a₃ cos(θ₃) + 2 M_bu a₂ r₄ cos(θ₃ + θ₄ + α₄) + 2 M_bu a₃ r₄ cos(θ₄ + α₄)",
-            "D₂₃": "M_bu r₄² + I_bu + M_bu a₃² + M_st r₃² + I_st + M_st a₂ r₃ cos(θ₃ + α₃) + M_bu a₂ a₃ cos(θ₃) + M_bu a₂ r₄ cos(θ₃ + θ₄ + α₄) + 2 M_bu a₃ r₄ cos(θ₄ + α₄)",
-            "D₂₄": "M_bu r₄² + I_bu + M_bu a₂ r₄ cos(θ₃ + θ₄ + α₄) + M_bu a₃ r₄ cos(θ₄ + α₄)",
+            "D₂₂": "D₃₃ + M_bo r₂² + I_bo + M_bu a₂² + M_st a₂² + 2 M_st a₂ r₃ cos(θ₃ + α₃) + 2 M_bu a₂ a₃ cos(θ₃) + 2 M_bu a₂ r₄ cos(θ₃ + θ₄ + α₄)",
+            "D₂₃": "D₃₃ + M_st a₂ r₃ cos(θ₃ + α₃) + M_bu a₂ a₃ cos(θ₃) + M_bu a₂ r₄ cos(θ₃ + θ₄ + α₄)",
+            "D₂₄": "D₄₄ + M_bu a₂ r₄ cos(θ₃ + θ₄ + α₄) + M_bu a₃ r₄ cos(θ₄ + α₄)",
             "D₃₂": "D₂₃",
-            "D₃₃": "M_bu r₄² + I_bu + M_bu a₃² + M_st r₃² + I_st + 2 M_bu a₃ r₄ cos(θ₄ + α₄)",
-            "D₃₄": "M_bu r₄² + I_bu + M_bu a₃ r₄ cos(θ₄ + α₄)",
+            "D₃₃": "D₄₄ + M_bu a₃² + M_st r₃² + I_st + 2 M_bu a₃ r₄ cos(θ₄ + α₄)",
+            "D₃₄": "D₄₄ + M_bu a₃ r₄ cos(θ₄ + α₄)",
             "D₄₂": "D₂₄",
             "D₄₃": "D₃₄",
             "D₄₄": "M_bu r₄² + I_bu"

@@ -445,9 +445,9 @@ REFERENCE: dict[str, Any] = {
             "V": "−m₂ g r₂ sin(q₁ + β) + g (m₂ l₁ + m₃ l₁ + mₚ l₁ + m₁ r₁) sin(q₁) + g (m₂ + m₃ + mₚ) q₂ sin(q₁ + β) + g (mₚ l₃ + m₃ r₃) sin(q₁ + q₃ + β)"
         },
         "Mass matrix": {
-            "M₁₁": "m₁ r₁² + I₁ + m₂ l₁² + m₃ l₁² + mₚ l₁² − 2 m₂ l₁ r₂ cos(β) + m₂ r₂² + I₂ + m₃ r₃² + I₃ + mₚ l₃² + 2 (m₂ l₁ cos(β) + m₃ l₁ cos(β) + mₚ l₁ cos(β) − m₂ r₂) q₂ + (m₂ + m₃ + mₚ) q₂² + 2 (mₚ l₃ + m₃ r₃) q₂ cos(q₃) + 2 l₁ (mₚ l₃ + m₃ r₃) cos(q₃ + β)",
+            "M₁₁": "M₃₃ + m₁ r₁² + I₁ + m₂ l₁² + m₃ l₁² + mₚ l₁² − 2 m₂ l₁ r₂ cos(β) + m₂ r₂² + I₂ + 2 (m₂ l₁ cos(β) + m₃ l₁ cos(β) + mₚ l₁ cos(β) − m₂ r₂) q₂ + (m₂ + m₃ + mₚ) q₂² + 2 (mₚ l₃ + m₃ r₃) q₂ cos(q₃) + 2 l₁ (mₚ l₃ + m₃ r₃) cos(q₃ + β)",
             "M₁₂": "m₂ l₁ sin(β) + m₃ l₁ sin(β) + mₚ l₁ sin(β) − (mₚ l₃ + m₃ r₃) sin(q₃)",
-            "M₁₃": "m₃ r₃² + I₃ + mₚ l₃² + (mₚ l₃ + m₃ r₃) q₂ cos(q₃) + l₁ (mₚ l₃ + m₃ r₃) cos(q₃ + β)",
+            "M₁₃": "M₃₃ + (mₚ l₃ + m₃ r₃) q₂ cos(q₃) + l₁ (mₚ l₃ + m₃ r₃) cos(q₃ + β)",
             "M₂₁": "M₁₂",
             "M₂₂": "m₂ + m₃ + mₚ",
             "M₂₃": "−(mₚ l₃ + m₃ r₃) sin(q₃)",
