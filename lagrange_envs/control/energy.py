@@ -11,7 +11,7 @@ from lagrange_envs.errors import check_number
 from lagrange_envs.physics.model import Floats
 
 CATCH_ANGLE = 0.5
-"""Within this many radians of upright, LQR takes over."""
+"""LQR takes over within this many radians of upright, or less if the cart is too weak to recover from there."""
 
 
 class EnergyShaping(LQR):
@@ -21,7 +21,7 @@ class EnergyShaping(LQR):
     cart near the middle, as a fraction of the pole's own.
     """
 
-    def __init__(self, env: Any, pumping: float = 6.0, centring: float = 0.3, **common: Any) -> None:
+    def __init__(self, env: Any, pumping: float = 15.0, centring: float = 0.36, **common: Any) -> None:
         model = native(env).nominal_model
         if [(joint.slides, joint.driven) for joint in model.equations.JOINTS] != [(True, True), (False, False)]:
             raise ValueError("EnergyShaping needs one free pole on a driven cart. Use ilqr or mppi.")
@@ -38,8 +38,11 @@ class EnergyShaping(LQR):
         self._frequency = np.sqrt(self._climb / 2 / mass[..., 1, 1])
         low, high = joint_ranges(model)
         # Pumping at the pole's frequency moves the cart by about acceleration / frequency².
-        by_rail = 0.1 * (high - low)[..., 0] * self._frequency**2
+        by_rail = 0.15 * (high - low)[..., 0] * self._frequency**2
         self._most = np.minimum(model.effort_limits[..., 0] / mass[..., 0, 0], by_rail)
+        # That acceleration can just hold the pole at this lean.
+        lean = np.arctan(self._most * np.abs(mass[..., 0, 1]) / (self._climb / 2))
+        self._catch = np.minimum(CATCH_ANGLE, lean)
 
     def decide(self, situation: Situation) -> Floats:
         model, state = self.model, self.deviation(situation.state)
@@ -55,4 +58,4 @@ class EnergyShaping(LQR):
         acceleration = self._most * (self.pumping * surplus * direction).clip(-1, 1)
         acceleration -= spring * (spring * x + 1.4 * speed)
         force = bias[:, 0] + mass[:, 0, 0] * acceleration - coupling * (bias[:, 1] + coupling * acceleration) / inertia
-        return np.where(np.abs(angle[:, None]) < CATCH_ANGLE, super().decide(situation), force[:, None])
+        return np.where((np.abs(angle) < self._catch)[:, None], super().decide(situation), force[:, None])

@@ -19,7 +19,7 @@ class JointSpaceController(Controller):
             raise ValueError(
                 f"{type(self).__name__} needs a goal for the tip and a motor on every joint. Use ilqr or mppi."
             )
-        self.bandwidth = min(12.0, 0.4 / self.dt) if bandwidth is None else check_number("bandwidth", bandwidth, 1e-3)
+        self.bandwidth = min(12.0, 0.25 / self.dt) if bandwidth is None else check_number("bandwidth", bandwidth, 1e-3)
 
     def begin(self, situation: Situation) -> None:
         q, _ = np.hsplit(situation.state, 2)

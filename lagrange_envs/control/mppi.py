@@ -6,50 +6,62 @@ import numpy as np
 
 from lagrange_envs.control.base import Situation
 from lagrange_envs.control.planner import Planner, smooth_noise
+from lagrange_envs.control.problem import Problem
 from lagrange_envs.errors import check_integer, check_number
 from lagrange_envs.physics.model import Floats
 
-CORNERS, FINEST, FIRST_ROUNDS = 6, 0.01, 10
+CORNERS, FIRST_ROUNDS = 4, 10
+FINEST = 0.01
+"""The smallest perturbations, as a share of the largest."""
+RELUCTANCE = 3.0
+"""The weight on the efforts of the stabilising feedback: large, so that it cancels little but instability."""
 
 
 class MPPI(Planner):
-    """Moves the plan to a mean of `samples` perturbed copies that favours the cheap ones. Needs no derivatives."""
+    """Moves the plan to a mean of `samples` perturbed copies of it, weighted by exp(−cost / λ).
 
-    swings, seconds = 0.8, 0.4
+    Perturbations are smooth, and range from `noise` times the effort limits down to a hundredth of that, so
+    that some explore while others refine. λ is `temperature` times the spread of the cheapest eighth of the
+    costs. On a system with a free joint, copies are played under gentle linear feedback about the plan.
+    """
+
+    swings, seconds = 1.1, 0.4
 
     def __init__(
-        self, env: Any, samples: int = 128, noise: float = 1.0, temperature: float = 0.2, **common: Any
+        self, env: Any, samples: int = 128, noise: float = 1.5, temperature: float = 0.2, **common: Any
     ) -> None:
         super().__init__(env, **common)
         self.samples = check_integer("samples", samples, 8, 100_000)
+        self.noise = check_number("noise", noise, 1e-9)
         self.temperature = check_number("temperature", temperature, 1e-9)
-        self._sizes = check_number("noise", noise, 1e-9) * np.geomspace(FINEST, 1, self.samples)[:, None, None]
-        self._sizes[0] = 0
 
     def begin(self, situation: Situation) -> None:
         super().begin(situation)
-        self._decisions = 0
-        self.plans = [np.zeros((problem.steps, problem.driven)) for problem in self.problems]
+        # Envs whose plans have the same length share their draws.
+        self._randoms = {problem.steps: np.random.default_rng(self.seed) for problem in self.problems}
+        self.plans = [problem.at_rest(problem.steps) for _, problem in self.posed(situation)]
         for _ in range(FIRST_ROUNDS):
             self._improve(situation)
 
     def decide(self, situation: Situation) -> Floats:
         self._improve(situation)
-        fractions = np.array([plan[0] for plan in self.plans])
-        self.plans = [np.concatenate([plan[1:], plan[-1:]]) for plan in self.plans]
-        return fractions * self.model.effort_limits
+        return self.next_efforts()
 
     def _improve(self, situation: Situation) -> None:
-        self._decisions += 1
-        noises = {
-            shape: self._sizes
-            * smooth_noise(np.random.default_rng((self.seed, self._decisions)), self.samples, *shape, CORNERS)
-            for shape in {plan.shape for plan in self.plans}
-        }
+        changes = {steps: self._perturbations(random, steps) for steps, random in self._randoms.items()}
         for index, problem in self.posed(situation):
-            plan = self.plans[index]
-            efforts = (plan + noises[plan.shape]).clip(-1, 1)
-            excess = problem.sample(efforts)
-            excess = excess - excess.min()
-            weights = np.exp(-np.minimum(excess / (self.temperature * np.sort(excess)[self.samples // 8] + 1e-30), 50))
-            self.plans[index] = (weights @ efforts.reshape(self.samples, -1)).reshape(plan.shape) / weights.sum()
+            self.plans[index] = self._weighted_mean(problem, self.plans[index], changes[problem.steps])
+
+    def _perturbations(self, random: np.random.Generator, steps: int) -> Floats:
+        driven = self.problems[0].driven
+        sizes = self.noise * FINEST ** random.random((self.samples, 1, driven))
+        sizes[0] = 0  # the plan itself competes
+        return sizes * smooth_noise(random, self.samples, steps, driven, CORNERS)
+
+    def _weighted_mean(self, problem: Problem, knots: Floats, changes: Floats) -> Floats:
+        gains = problem.newton_step(knots, RELUCTANCE)[1] if problem.underactuated else None
+        tried, costs, _ = problem.trials(knots, changes, gains)
+        excess = costs - costs.min()
+        scale = self.temperature * np.sort(excess)[self.samples // 8] + 1e-30
+        weights = np.exp(-np.minimum(excess, 700 * scale) / scale)
+        return (weights @ tried.reshape(self.samples, -1)).reshape(knots.shape) / weights.sum()

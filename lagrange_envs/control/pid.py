@@ -17,7 +17,7 @@ class PID(JointSpaceController):
     `integral_rate` is the integral gain over the proportional one, as a fraction of `bandwidth`.
     """
 
-    def __init__(self, env: Any, integral_rate: float = 0.2, **common: Any) -> None:
+    def __init__(self, env: Any, integral_rate: float = 0.4, **common: Any) -> None:
         super().__init__(env, **common)
         self.integral_rate = check_number("integral_rate", integral_rate)
 

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from lagrange_envs.control.base import Controller, Situation
-from lagrange_envs.control.problem import Problem
+from lagrange_envs.control.problem import Problem, extended
 from lagrange_envs.control.wiring import each_env
 from lagrange_envs.errors import check_integer, check_number
 from lagrange_envs.physics.model import Floats, Model
@@ -24,6 +24,8 @@ class Planner(Controller):
     """The default horizon of a system with a free joint, in periods of its slowest swing."""
     seconds: ClassVar[float]
     """The default horizon of any other."""
+    plans: list[Floats]
+    """For each env, the states ahead and their efforts as fractions of the limits: (steps, 2n + m)."""
 
     def __init__(self, env: Any, horizon: float | None = None, seed: int = 0, **common: Any) -> None:
         super().__init__(env, **common)
@@ -48,11 +50,14 @@ class Planner(Controller):
     def posed(self, situation: Situation) -> Iterator[tuple[int, Problem]]:
         """Each env's number and problem. Envs with the same parameters share one, so use each before the next."""
         for index, (problem, state, goal, velocity) in enumerate(zip(self.problems, *situation, strict=True)):
-            targets = np.concatenate([goal, velocity])
-            if self.task.goal_moves:
-                targets = targets + self._times[: problem.steps] * np.concatenate([velocity, (0, 0)])
-            problem.pose(state, targets)
+            problem.pose(state, goal + self._times[: problem.steps] * velocity, velocity)
             yield index, problem
+
+    def next_efforts(self) -> Floats:
+        """Takes the first step off each plan, and gives its efforts (envs, m)."""
+        fractions = np.array([plan[0, self.problems[0].size :] for plan in self.plans])
+        self.plans = [extended(plan, len(plan) + 1)[1:] for plan in self.plans]
+        return fractions * self.model.effort_limits
 
 
 def slowest_swing(model: Model) -> float:

@@ -1,6 +1,7 @@
 """One env's optimal control problem, and the checked way into the planners' kernels."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,67 +16,89 @@ STEP_SIZES = np.array([0.0, 1.0, 0.6, 0.35, 0.2, 0.1, 0.03, 0.01])
 LEAST_DAMPING, MOST_DAMPING = 1e-8, 1e2
 
 
-class Problem:
-    """The task's cost over `steps` steps from `start`, with its weights scaled to sum to 1.
+class Plan(NamedTuple):
+    knots: Floats
+    """(T, 2n + m): each step's first state, then its efforts as fractions of their limits."""
+    cost: float
+    error: float
+    """The largest of the task's errors after each step."""
 
-    Efforts are fractions of their limits. A plan is an array of knots (steps, 2n + m), as in `kernels`.
-    """
+
+class Problem:
+    """The task's cost over up to `steps` steps from a start, with its weights scaled to sum to 1."""
 
     def __init__(self, task: Task, model: Model, weights: Mapping[str, float], steps: int) -> None:
         if model.values.ndim > 1 or model.equations is not task.equations:
             raise ValueError("A Problem needs a model of the task's system, with one set of parameters.")
         n, m = model.actuation_matrix.shape
-        self.model, self.steps, self.size, self.driven = model, steps, 2 * n, m
+        self.steps, self.size, self.driven = steps, 2 * n, m
+        self.underactuated = m < n
         shares = np.array([weights[name] for name in task.cost_weights], float)
         self.scales = np.sqrt(shares / (shares.sum() or 1.0))
         self._start, self._targets = np.zeros(2 * n), np.zeros((steps, kernels.TARGET))
         self._arrays = (model.table.memory, self.scales, self._targets)
+
+        joints, point = list(np.zeros(n)), list(np.zeros(2))
+        with np.errstate(all="ignore"):
+            now = task.moment(model.equations.Params(*model.values), joints, joints, joints[:m], point, point)
+            self._outputs = 2 * n + len(kernels.planned_residuals(task, now, list(self.scales)))
+        self._try = kernels.trial_kernel(task.equations, type(task))
         self._identity = task.equations, type(task)
 
-        p = model.equations.Params(*model.values)
-        with np.errstate(all="ignore"):
-            now = kernels.moment_of(task, p, list(self._start), list(np.zeros(m)), list(self._targets[0]))
-            outputs = 2 * n + len(kernels.planned_residuals(task, now, list(self.scales)))
-        self._expansions = np.empty((steps, 2 * n + m + 1, outputs))
-        self._gains = np.empty((steps, m, 2 * n + 1))
-        self._trials = np.empty((len(STEP_SIZES), steps, 2 * n + m))
+    def pose(self, start: ArrayLike, goals: ArrayLike, goal_velocities: ArrayLike) -> None:
+        """Set the first state (2n,), and the goal (steps, 2) and its velocity at the end of each step."""
+        self._start[:], self._targets[:, :2], self._targets[:, 2:] = start, goals, goal_velocities
 
-    def pose(self, start: ArrayLike, targets: ArrayLike) -> None:
-        """Set the first state (2n,), and the goal and its velocity (steps, 4) at the end of each step."""
-        self._start[:], self._targets[:] = start, targets
+    def at_rest(self, steps: int) -> Floats:
+        """Knots that stay at the start with no effort: a guess, which the model need not follow."""
+        return np.tile(np.concatenate([self._start, np.zeros(self.driven)]), (steps, 1))
 
-    def sample(self, efforts: ArrayLike) -> Floats:
-        """The cost (samples,) of each sequence of efforts (samples, steps, m) within [−1, 1]."""
-        efforts = as_floats("efforts", efforts)
-        if efforts.shape[1:] != (self.steps, self.driven):
-            raise ValueError(f"efforts must have shape (…, {self.steps}, {self.driven}), not {efforts.shape}.")
-        results = np.empty((len(efforts), 2))
-        arrays = (*self._arrays, self._start, efforts, results)
-        kernels.sampling_kernel(*self._identity)(arrays, 0, len(efforts), self.steps)
-        return results[:, 0]
+    def trials(self, knots: Floats, changes: Floats, gains: Floats | None = None) -> tuple[Floats, Floats, Floats]:
+        """Plays `knots` from the start with each of `changes` (trials, T, m) added to their efforts.
 
-    def optimise(self, guess: ArrayLike, iterations: int, tolerance: float) -> tuple[Floats, float, float]:
-        """iLQR from any knots, until an iteration saves under `tolerance` of the cost.
-
-        Gives a plan that the model follows from `start`, its cost, and the task's error at its end.
+        `gains` (T, m, 2n) feed back the deviation from the knots' states. Gives the fields of a `Plan` for each.
         """
-        knots = np.array(guess, float, order="C")
-        if knots.shape != self._trials.shape[1:] or iterations < 1:
-            raise ValueError(f"optimise needs knots of shape {self._trials.shape[1:]} and an iteration or more.")
-        expand, search = kernels.expansion_kernel(*self._identity), kernels.line_search_kernel(*self._identity)
-        sweep = backward_pass(self.size, self.driven, self._expansions.shape[-1])
-        results, damping, best = np.empty((len(STEP_SIZES), 2)), LEAST_DAMPING, -1
-        searched = (*self._arrays, self._start, knots, self._gains, STEP_SIZES, self._trials, results)
-        for iteration in range(iterations):
-            if best or iteration == 1:  # otherwise the last search left the knots as they were
-                expand((*self._arrays, knots, self._expansions), 0, self.steps, knots.shape[1])
-            sweep(self._expansions, knots, damping, self._gains)
-            search(searched, 0, len(STEP_SIZES), self.steps)
-            costs = results[:, 0].tolist()
-            best = costs.index(min(costs))
-            knots[:] = self._trials[best]
-            is_flat = min(costs[1:]) < costs[0] * (1 + tolerance) and costs[best] > costs[0] * (1 - tolerance)
-            if (is_flat and costs[1] < costs[0] * (1 + 10 * tolerance)) or damping > MOST_DAMPING:
+        knots, changes = self._checked(knots), as_floats("changes", changes)
+        shape = (len(knots), self.driven, self.size)
+        gains = np.zeros(shape) if gains is None else as_floats("gains", gains)
+        if changes.shape[1:] != shape[:2] or gains.shape != shape:
+            raise ValueError(f"These knots need changes of shape (trials, *{shape[:2]}) and gains of shape {shape}.")
+        tried, results = np.empty((len(changes), *knots.shape)), np.empty((len(changes), 2))
+        self._try((*self._arrays, knots, self._start, gains, changes, tried, results), 0, len(changes), len(knots))
+        return tried, results[:, 0], results[:, 1]
+
+    def newton_step(self, knots: Floats, damping: float) -> tuple[Floats, Floats]:
+        """The changes (T, m) and gains (T, m, 2n) that minimise the cost's Gauss–Newton model about `knots`."""
+        knots = self._checked(knots)
+        steps, width = knots.shape
+        expansions = np.empty((steps, width + 1, self._outputs))
+        kernels.expansion_kernel(*self._identity)((*self._arrays, knots, expansions), 0, steps, width)
+        changes, gains = np.empty((steps, self.driven)), np.empty((steps, self.driven, self.size))
+        backward_pass(self.size, self.driven, self._outputs)(expansions, knots, damping, gains, changes)
+        return changes, gains
+
+    def optimise(self, knots: Floats, iterations: int, tolerance: float) -> Plan:
+        """iLQR from any knots, for one iteration or more, until a full step changes the cost by under `tolerance` of it."""
+        damping = LEAST_DAMPING
+        for _ in range(max(iterations, 1)):
+            changes, gains = self.newton_step(knots, damping)
+            tried, costs, errors = self.trials(knots, STEP_SIZES[:, None, None] * changes, gains)
+            best = costs.argmin()
+            knots = tried[best]
+            if max(costs[0], costs[1]) - costs[best] <= tolerance * costs[0] + 1e-12 or damping > MOST_DAMPING:
                 break
             damping = max(damping * 10, 1e-5) if STEP_SIZES[best] < 0.2 else max(damping / 10, LEAST_DAMPING)
-        return knots, costs[best], results[best, 1]
+        return Plan(knots, costs[best], errors[best])
+
+    def _checked(self, knots: Floats) -> Floats:
+        knots = np.require(knots, float, "CAWE")
+        if knots.shape[1:] != (self.size + self.driven,) or not 0 < len(knots) <= self.steps:
+            raise ValueError(
+                f"knots must have shape (1 to {self.steps}, {self.size + self.driven}), not {knots.shape}."
+            )
+        return knots
+
+
+def extended(knots: Floats, steps: int) -> Floats:
+    """Repeats the last knot until there are `steps`."""
+    return knots.take(np.arange(steps), axis=0, mode="clip")

@@ -20,20 +20,20 @@ STATES = EFFORTS = OUTPUTS = 0
 def backward_pass(states: int, efforts: int, outputs: int) -> Any:
     """`_backward_pass` for these sizes. It checks no bounds."""
     cube, sizes = types.float64[:, :, ::1], {"STATES": states, "EFFORTS": efforts, "OUTPUTS": outputs}
-    signature = types.void(cube, types.float64[:, ::1], types.float64, cube)
+    signature = types.void(cube, types.float64[:, ::1], types.float64, cube, types.float64[:, ::1])
     content = f"{inspect.getsource(sys.modules[__name__])}{sizes}"
     return compile_cached(_backward_pass, signature, "backward_pass", content, **sizes)
 
 
-def _backward_pass(expansions: Floats, knots: Floats, damping: float, gains: Floats) -> None:
-    """Fills `gains` from `expansions`, in the layouts of `kernels`. Knots need not follow from each other.
+def _backward_pass(expansions: Floats, knots: Floats, damping: float, gains: Floats, changes: Floats) -> None:
+    """Fills feedback `gains` (T, m, 2n) and `changes` (T, m) to the efforts. Knots need not follow from each other.
 
     Costs are quadratic forms in (deviation, 1), so one matrix holds a Hessian and, last, its gradient.
     """
     n, m, k = STATES, EFFORTS, STATES + EFFORTS
     value, quality = np.zeros((n, n + 1)), np.empty((k, k + 1))
     rows, weighted = np.empty((k + 1, OUTPUTS)), np.empty((k + 1, OUTPUTS))
-    system, sides, closed = np.empty((m, m + n + 1)), np.zeros(m), np.empty((k, n + 1))
+    system, sides = np.empty((m, k + 1)), np.zeros(m)
     for t in range(len(knots) - 1, -1, -1):
         for i in range(k + 1):
             for j in range(OUTPUTS):
@@ -59,20 +59,18 @@ def _backward_pass(expansions: Floats, knots: Floats, damping: float, gains: Flo
 
         _limited_gains(quality, knots, t, sides, system, n, m)
         for i in range(m):
-            for j in range(n + 1):
+            changes[t, i] = system[i, k]
+            for j in range(n):
                 gains[t, i, j] = system[i, m + j]
-        for i in range(k):
-            for j in range(n + 1):
-                total = quality[i, j if j < n else k]
-                for h in range(m):
-                    total += quality[i, n + h] * gains[t, h, j]
-                closed[i, j] = total
         # Efforts are either stationary or held with no feedback, so their rows add nothing to the value.
         for i in range(n):
             for j in range(i, n + 1):
-                value[i, j] = closed[i, j]
+                total = quality[i, j if j < n else k]
+                for h in range(m):
+                    total += quality[i, n + h] * system[h, m + j]
+                value[i, j] = total
                 if j < n:
-                    value[j, i] = closed[i, j]
+                    value[j, i] = total
 
 
 @register_jitable(inline="always")

@@ -87,7 +87,7 @@ def _load_model(path: Path, algorithm: str, id: str, options: dict[str, Any]) ->
 
     path.stat()  # SB3 would report a missing file under another name
     kind = getattr(stable_baselines3, algorithm)
-    data, weights, _ = load_from_zip_file(path, device="cpu")
+    data = load_from_zip_file(path, device="cpu")[0]
     if not data or not issubclass(data["policy_class"], tuple(kind.policy_aliases.values())):
         raise ValueError(f"{path} is not a model of {algorithm}: give its algorithm with --algorithm.")
     return kind.load(path, device="cpu")
