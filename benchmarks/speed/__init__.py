@@ -1,0 +1,1 @@
+"""Times every interface beside its peer: `python -m benchmarks.speed`."""
