@@ -80,13 +80,16 @@ class Table:
     def write(self, fields: int | slice, values: ArrayLike, chosen: NDArray[np.bool_] | None = None) -> None:
         """Set the fields of the `chosen` envs, by default all, from one row or a row for each env."""
         values = np.asarray(values)
-        if chosen is not None or values.ndim == self._blocks[:, fields].ndim - 1:
-            self.unshare()
-            lanes = self._blocks[:, fields].swapaxes(1, -1)
-            rows = np.broadcast_to(values, (self.count, *lanes.shape[2:]))
-            np.copyto(lanes, self._in_blocks(rows), where=True if chosen is None else self._mask(chosen, lanes))
-        else:
+        if chosen is None and values.ndim < self._blocks[:, fields].ndim - 1:
             self._blocks[:, fields] = values[..., None]
+            return
+        self.unshare()
+        lanes = self._blocks[:, fields].swapaxes(1, -1)
+        if chosen is None:
+            lanes[:] = self._in_blocks(values)
+        else:
+            rows = np.broadcast_to(values, (self.count, *lanes.shape[2:]))
+            np.copyto(lanes, self._in_blocks(rows), where=self._mask(chosen, lanes))
 
     def _mask(self, chosen: NDArray[np.bool_], lanes: NDArray[np.float64]) -> NDArray[np.bool_]:
         return self._in_blocks(chosen).reshape(lanes.shape[:2] + (1,) * (lanes.ndim - 2))

@@ -17,9 +17,9 @@ from lagrange_envs.tasks import Task
 HOLD_SECONDS, GRACE_SECONDS, TRACKED_SHARE = 1.0, 2.0, 0.9
 
 
-def tuning_row(task: Task, options: Options) -> NDArray[np.float64]:
+def tuning_row(task: Task, layouts: Layouts, options: Options) -> NDArray[np.float64]:
     push = options.push or {}
-    return Layouts(task).tuning.pack(
+    return layouts.tuning.pack(
         weights=[options.cost_weights[name] for name in task.cost_weights],
         sensor_noise=[options.sensor_noise.get(name, 0.0) for name in state_names(task.equations)],
         action_noise=options.action_noise,
@@ -42,7 +42,7 @@ def switches_needed(options: Options) -> set[str]:
 
 
 def settings_row(
-    task: Task, options: Options, switches: frozenset[str], observation_size: int, extras_size: int
+    task: Task, layouts: Layouts, options: Options, switches: frozenset[str], observation_size: int, extras_size: int
 ) -> NDArray[np.float64]:
     names, steps = parameter_names(task.equations), options.steps_in(options.duration)
     ticks = math.ceil(options.dt / LONGEST_TICK - 1e-9) if options.action in ("position", "velocity") else 1
@@ -54,7 +54,7 @@ def settings_row(
     )
     lowest, highest = np.array([options.randomize.get(name, (0, 0)) for name in names]).T
     is_default = options.observation == "features"
-    layout = Layouts(task).settings
+    layout = layouts.settings
     row = layout.pack(
         dt=options.dt,
         fixed_substeps=options.substeps or 0,
@@ -79,7 +79,7 @@ def settings_row(
         randomized=[name in options.randomize for name in names],
         lowest=lowest,
         highest=highest,
-        next_tuning=tuning_row(task, options),
+        next_tuning=tuning_row(task, layouts, options),
         **dict.fromkeys(switches, 1.0),
     )
     row[layout["usual"]] = all(row[layout[name]] == value for name, value in USUAL.items())

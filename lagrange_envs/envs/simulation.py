@@ -48,7 +48,7 @@ class Simulation:
         self.switches = frozenset(switches_needed(options))
         self.episode = self._table(np.zeros(self.layouts.episode.size))
         self.plant = plant_table(self.nominal, count, self.width)
-        self.tuning = self._table(tuning_row(self.task, options))
+        self.tuning = self._table(tuning_row(self.task, self.layouts, options))
         self.queue = self._table(np.zeros(options.action_delay * len(driven_joints(equations))))
         self._connect()
 
@@ -86,7 +86,9 @@ class Simulation:
         owned = {"redraw": self.plant, "retune": self.tuning}
         for table in (self.episode, self.queue, *(owned[name] for name in owned if name in self.switches)):
             table.unshare()
-        settings = settings_row(self.task, self.options, self.switches, self.observation_shape[1], self._extras_size)
+        settings = settings_row(
+            self.task, self.layouts, self.options, self.switches, self.observation_shape[1], self._extras_size
+        )
         nominal = plant_table(self.nominal, self.count, self.width) if "redraw" in self.switches else self.plant
         tables = (self.episode, self.plant, nominal, self.tuning, self.queue)
         self._persistent = (settings, *(table.memory for table in tables), self._columns)
@@ -217,15 +219,20 @@ class Simulation:
 
     def restore(self, snapshot: Snapshot) -> None:
         check_snapshot(snapshot, self._configuration())
-        options = changed_options(self.system, self.options, snapshot.changeable)
-        tables = {name: snapshot.tables[name] for name in SAVED_TABLES}
-        for name, rows in tables.items():
-            if rows.shape not in ((fields := getattr(self, name).fields,), (self.count, fields)):
+        pairs = {name: (getattr(self, name), snapshot.tables[name]) for name in SAVED_TABLES}
+        for name, (table, rows) in pairs.items():
+            if rows.shape not in ((table.fields,), (self.count, table.fields)):
                 raise ValueError(f"The snapshot is of another configuration: its {name} has shape {rows.shape}.")
-        if not np.array_equal(snapshot.nominal, self.nominal.values):
-            self.nominal = self._model(snapshot.nominal, None)
-        self.options, self.switches, self.started = options, snapshot.switches, True
-        for name, rows in tables.items():
+        self.started = True
+        same_params = np.array_equal(snapshot.nominal, self.nominal.values)
+        same_options = all(getattr(self.options, name) == value for name, value in snapshot.changeable.items())
+        if same_params and same_options and snapshot.switches == self.switches:  # a planner's usual case
+            for table, rows in pairs.values():
+                table.write(slice(None), rows)
+            return
+        self.nominal, self.switches = self._model(snapshot.nominal, None), snapshot.switches
+        self.options = changed_options(self.system, self.options, snapshot.changeable)
+        for name, (_, rows) in pairs.items():
             setattr(self, name, self._table(rows))
         self._connect()
 

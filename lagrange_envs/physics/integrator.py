@@ -60,12 +60,17 @@ def advance(
 
     def loop(carry: Any) -> tuple[Any, Any, Any]:
         (q, waves, qd), left = carry
-        q, qd = where(left > 0, substep(with_waves(equations, q, waves), qd), (q, qd))
-        state = q, free_waves(equations, q), qd
+        state = carried(*where(left > 0, substep(with_waves(equations, q, waves), qd), (q, qd)))
         return (state, left - 1), left > 1, state
 
-    start = q, free_waves(equations, q), stops.settle(q, qd, drive)[1]
-    q, waves, qd = repeat(loop, (start, substeps), like=q[0])
+    def carried(q: Vector, qd: Vector) -> tuple[Vector, Vector, Vector]:
+        return q, free_waves(equations, q), qd
+
+    if stops.ranges:
+        q, waves, qd = repeat(loop, (carried(q, stops.settle(q, qd, drive)[1]), substeps), like=q[0])
+    else:  # these often need one substep only, which is quicker outside a loop
+        state = carried(*substep(q, qd))
+        q, waves, qd = when(substeps > 1, lambda: repeat(loop, (state, substeps - 1), like=q[0]), state, False)
     return with_waves(equations, q, waves), qd
 
 

@@ -99,6 +99,10 @@ def find_held(
     free = [False] * len(mass)
     if not outward:
         return free, *respond(free)
+    if len(outward) == 1:  # trying both ways at once is quicker than a loop
+        ((stopped, way),), loose = outward.items(), respond(free)
+        held = [i == stopped for i in range(len(mass))]
+        return where(way * loose[0][stopped] < 0, (held, *respond(held)), (free, *loose))
     rounds = 2 ** len(outward)
 
     def pivot(carry: Any) -> tuple[Any, Any, Any]:
