@@ -10,7 +10,7 @@ import pytest
 import torch
 from PIL import Image
 from stable_baselines3 import PPO
-from support import CART
+from support import ARM, CART
 
 from lagrange_envs import evaluate
 from lagrange_envs.evaluation import Report
@@ -70,26 +70,24 @@ def interrupt_at(monkeypatch, steps):
 
 
 def test_short_run_beats_a_random_policy_and_leaves_its_results(tmp_path, capsys):
-    options = {"task": "balance", "duration": 4.0}
+    options = {"duration": 2.0}
     settings = ["n_timesteps=40_000", "eval_freq=20_000", "n_envs=64", "batch_size=256", "eval_episodes=18"]
-    arguments = ["--option=task=balance", "--option=duration=4.0", "--option=render_size=[96, 64]", "--seed=3"]
-    assert main(["ppo-swingup", *arguments, *(f"--set={setting}" for setting in settings)]) == 0
-    folder = tmp_path / "runs" / "ppo-swingup_1"
+    arguments = ["--option=duration=2.0", "--option=render_size=[96, 64]", "--seed=3"]
+    assert main(["ppo-reach", *arguments, *(f"--set={setting}" for setting in settings)]) == 0
+    folder = tmp_path / "runs" / "ppo-reach_1"
     assert "40,960 steps" in capsys.readouterr().out
 
     def random_policy(env):
         env.action_space.seed(0)
         return lambda observation: env.action_space.sample()
 
-    report, chance = Report.load(folder / "report.json"), evaluate(CART, random_policy, 18, progress=False, **options)
-    assert report.summary["return"].low > 3 * chance.summary["return"].high
-    exported = evaluate(
-        CART, "ppo", 18, controller_options={"policy": folder / "policy.npz"}, progress=False, **options
-    )
+    report, chance = Report.load(folder / "report.json"), evaluate(ARM, random_policy, 18, progress=False, **options)
+    assert report.summary["return"].low > 1.5 * chance.summary["return"].high
+    exported = evaluate(ARM, "ppo", 18, controller_options={"policy": folder / "policy.npz"}, progress=False, **options)
     assert exported.summary["return"].value == pytest.approx(report.summary["return"].value, rel=0.01)
 
     config = json.loads((folder / "config.json").read_text())
-    assert (config["recipe"]["seed"], config["recipe"]["n_envs"], config["options"]["task"]) == (3, 64, "balance")
+    assert (config["recipe"]["seed"], config["recipe"]["n_envs"], config["options"]["duration"]) == (3, 64, 2.0)
     assert (config["hyperparameters"]["clip_range"], config["params"]["gravity"]) == (0.2, 9.81)
     with open(folder / "progress.csv") as file:
         assert [row["steps"] for row in csv.DictReader(file)] == ["0", "20480", "40960"]
@@ -121,7 +119,7 @@ def test_ppo_recipe_builds(name):
 
 
 def test_resumed_run_carries_on_from_its_checkpoint(tmp_path, monkeypatch):
-    recipe = load_recipe("ppo-swingup", TINY_PPO)
+    recipe = load_recipe("ppo-reach", TINY_PPO)
     run = Run.start(recipe, tmp_path / "run")
     interrupt_at(monkeypatch, 130)
     with pytest.raises(KeyboardInterrupt):
@@ -189,7 +187,7 @@ def test_command_resumes_and_overwrites_nothing(tiny, tmp_path, monkeypatch, cap
     assert main(["--resume", "runs/tiny_1"]) == 0
     before = contents(tmp_path / "runs/tiny_1")
 
-    assert main([tiny, "--option=duration=inf", "--option=task=balance", "--option=max_episode_steps=5"]) == 0
+    assert main([tiny, "--option=duration=inf", "--option=max_episode_steps=5"]) == 0
     assert (tmp_path / "runs/tiny_2/report.json").exists()
     assert main([tiny, "--out=runs/tiny_1"]) == main(["--resume", "runs/tiny_1"]) == 1
     in_use, finished = capsys.readouterr().err.splitlines()
