@@ -26,7 +26,7 @@ warnings.filterwarnings("ignore", r"\s*casadi: a numpy function", FutureWarning)
 CART, SYSTEMS = "CartPendulum-v0", ("CartPendulum-v0", "RPRArm-v0", "Excavator-v0")
 FIRST_SEED = 1_000_000
 # IPOPT's settings for a warm start, and a loose tolerance, which is faster and costs nothing here.
-IPOPT = {
+IPOPT: dict[str, Any] = {
     "print_level": 0,
     "sb": "yes",
     "tol": 1e-3,
@@ -51,14 +51,14 @@ class Ipopt(ILQR):
         problem = self.problems[0]
         self.solver = self.solver or self._build(problem.steps)
         self.bounds = np.tile([np.inf] * problem.size + [1.0] * problem.driven, problem.steps)
-        self.multipliers = np.zeros_like(self.plans[0]), np.zeros((problem.steps, problem.size))
+        self.multipliers = [np.zeros_like(self.plans[0]), np.zeros((problem.steps, problem.size))]
 
     def decide(self, situation: Situation) -> Floats:
         of_bounds, of_dynamics = self.multipliers
         guess = {"x0": self.plans[0].ravel(), "lam_x0": of_bounds.ravel(), "lam_g0": of_dynamics.ravel()}
         result = self.solver(**guess, p=situation.state[0], lbx=-self.bounds, ubx=self.bounds, lbg=0, ubg=0)
         knots, *multipliers = (result[name].full().reshape(len(of_bounds), -1) for name in ("x", "lam_x", "lam_g"))
-        self.plans, self.multipliers = [knots], tuple(extended(rows, len(rows) + 1)[1:] for rows in multipliers)
+        self.plans, self.multipliers = [knots], [extended(rows, len(rows) + 1)[1:] for rows in multipliers]
         return self.next_efforts()
 
     def stage(self) -> casadi.Function:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from lagrange_envs.control.estimator import ExtendedKalmanFilter
 from lagrange_envs.control.wiring import Actuators, Sensors, chosen_model, native
 from lagrange_envs.physics.model import Floats, Model
+from lagrange_envs.tasks import Task
 
 
 class Situation(NamedTuple):
@@ -29,10 +30,12 @@ class Controller:
 
     batched = True
     """Tells `evaluate` that one controller can serve a batch."""
+    filter: ExtendedKalmanFilter | None
+    """This episode's, from its first decision on."""
 
     def __init__(self, env: Any, model: Model | str = "nominal", filtered: bool | None = None) -> None:
         self.env = env = native(env)
-        self.task, self.count, self.dt = env.simulation.task, env.simulation.count, env.dt
+        self.count, self.dt = env.simulation.count, env.dt
         self.model, self._model_choice = chosen_model(env, model), model
         self._sensors, self._actuators = Sensors(env), Actuators(env)
         self._goal_columns = self._sensors.columns(["goal_x", "goal_y"] if self.task.route_size else [], ["goal"])
@@ -44,6 +47,10 @@ class Controller:
         self._filtered = filtered
         self.reset()
 
+    @property
+    def task(self) -> Task:
+        return self.env.simulation.task
+
     def reset(self) -> None:
         """Start an episode, for every env of a batch. Parameters and options are read at its first decision."""
         self._last: tuple[Floats, Floats] | None = None
@@ -51,12 +58,11 @@ class Controller:
     def __call__(self, observation: Any) -> NDArray[np.float32]:
         """The action (m,) for one env's observation, or (envs, m) for a batch's."""
         rows = self._sensors.rows(observation)
-        if self._last is None:
+        if is_first := self._last is None:
             self._start_episode()
         situation = self._situation(rows)
-        if not self._begun:
+        if is_first:
             self.begin(situation)
-            self._begun = True
         actions = self._actuators.actions(self.decide(situation))
         applied = self._actuators.send(actions)
         if self.filter:
@@ -71,7 +77,7 @@ class Controller:
         raise NotImplementedError(f"{type(self).__name__} must define decide")
 
     def _start_episode(self) -> None:
-        self.model, self._begun = chosen_model(self.env, self._model_choice), False
+        self.model = chosen_model(self.env, self._model_choice)
         self._actuators.reset(self.model)
         needed = not self._sees_rates or any(self.env.options.sensor_noise.values())
         wanted = needed if self._filtered is None else self._filtered

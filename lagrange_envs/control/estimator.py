@@ -14,6 +14,8 @@ ROUNDING = 1e-6
 """The least standard deviation of a measurement: observations are float32."""
 UNSEEN_RATE = 1.0
 """The standard deviation, about zero, of a starting rate that no sensor gives."""
+PROBE = 3.0
+"""How many standard deviations away the linearisation is checked."""
 PLANTS, PERSISTENCE = 8, 0.2
 """Model error is sized by stepping this many plants from `randomize`, and taken to last this many seconds."""
 
@@ -25,6 +27,11 @@ class ExtendedKalmanFilter:
     pushes and model error come from the env's options, as does the delay. `process_noise` allows for any
     other error, as a standard deviation in fractions of each effort limit. `model` is as for controllers.
     """
+
+    _state: Floats
+    _covariance: Floats
+    _rows: int | slice
+    """What the caller is shown of those: the first env's, or all."""
 
     def __init__(self, env: Any, model: Model | str = "nominal", process_noise: float = 0.01) -> None:
         self.env = env = native(env)
@@ -77,15 +84,26 @@ class ExtendedKalmanFilter:
 
     def advance(self, effort: Floats) -> None:
         """As `predict`, from the efforts (envs, m) that act now."""
-        model, state = self.model, self._state
-        a, b = model.linearize(state, effort)
+        model, state, size = self.model, self._state, len(self._variances)
         self._state = model.step(state, effort)
-        causes = [b * (self._options.action_noise * model.effort_limits)[..., None, :], self._jolts(state)]
+        # Each column is one standard deviation of an independent doubt about the state and the effort.
+        variances, axes = np.linalg.eigh(self._covariance)
+        doubts = np.tile(np.eye(size + effort.shape[1]), (len(state), 1, 1))
+        doubts[:, :size, :size] = axes * np.sqrt(variances.clip(0))[:, None]
+        doubts[:, size:] *= (self._options.action_noise * model.effort_limits)[..., None]
+        linear = np.concatenate(model.linearize(state, effort), axis=-1) @ doubts
+
+        # At a stop the Jacobians alone would claim that the joint is known exactly, so their error counts too.
+        causes = [linear, self._jolts(state)]
+        for reach in (PROBE, -PROBE):
+            shifts = reach * np.moveaxis(doubts, -1, 0)
+            reached = model.step(state + shifts[..., :size], effort + shifts[..., size:]) - self._state
+            causes.append((np.moveaxis(reached, 0, -1) / reach - linear) / np.sqrt(2))
         if self._plants:
             errors = self._plants.step(state[:, None], effort[:, None]) - self._state[:, None]
             causes.append(_transposed(errors) * np.sqrt(max(PERSISTENCE / model.dt, 1.0) / PLANTS))
         spread = np.concatenate(causes, axis=-1)
-        self._covariance = a @ self._covariance @ _transposed(a) + spread @ _transposed(spread)
+        self._covariance = spread @ _transposed(spread)
 
     def _jolts(self, state: Floats) -> Floats:
         """(envs, 2n, k): what one standard deviation of each unmodelled force does to the state in a step."""
@@ -98,7 +116,8 @@ class ExtendedKalmanFilter:
             size = push["force"] * push["duration"] * np.sqrt(push["rate"] / model.dt / 2)
             changes.append(rates @ _transposed(model.tip_jacobian(q)) * size)
         change = np.concatenate(changes, axis=-1)
-        return np.concatenate([change * (model.dt / 2), change], axis=1)
+        shift = change * model.dt  # as for white noise, part of it comes with no lasting change of rate
+        return np.block([[shift / 2, shift / np.sqrt(12)], [change, np.zeros_like(change)]])
 
     def _start(self, rows: Floats) -> Floats:
         self.model = model = chosen_model(self.env, self._model_choice)
@@ -116,7 +135,7 @@ class ExtendedKalmanFilter:
             self._plants = Model(model.equations, values, model.dt, model.fixed_substeps)
         self._state = self.sensors.state(rows, None)
         self._covariance = np.tile(np.diag(self._variances), (len(rows), 1, 1))
-        self._rows: int | slice = slice(None)
+        self._rows = slice(None)
         self._started = True
         return self._state
 

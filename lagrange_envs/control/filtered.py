@@ -20,9 +20,12 @@ class Filtered:
     def __init__(self, controller: Any, env: Any, like: Any = None, **keywords: Any) -> None:
         self.controller, self.batched = controller, getattr(controller, "batched", False)
         self.filter = ExtendedKalmanFilter(env, **keywords)
-        self._task, sensors = self.filter.env.simulation.task, self.filter.sensors
-        self._goal_columns = sensors.columns(["goal_x", "goal_y"] if self._task.route_size else [], ["goal"])
-        self._groups = native(env if like is None else like).simulation.selection.labels
+        task, sensors = self.filter.env.simulation.task, self.filter.sensors
+        self._goal_columns = sensors.columns(["goal_x", "goal_y"] if task.route_size else [], ["goal"])
+        shown = native(env if like is None else like).simulation
+        if (shown.task.equations, type(shown.task)) != (task.equations, type(task)):
+            raise ValueError("`like` must be an env of the same system and task.")
+        self._groups = shown.selection.labels
         if not self._groups:
             raise ValueError("Pixels cannot be recomputed from an estimate: `like` must observe features.")
         self.reset()
@@ -51,7 +54,7 @@ class Filtered:
 
     def _values(self, rows: Floats, state: Floats) -> dict[str, Floats]:
         """Label → (envs,): what follows from the state and the goal, and the rest as it was observed."""
-        model, task, goal = self.filter.model, self._task, rows[:, self._goal_columns]
+        model, task, goal = self.filter.model, self.filter.env.simulation.task, rows[:, self._goal_columns]
         velocity = (goal - (goal if self._last_goal is None else self._last_goal)) / model.dt
         self._last_goal = goal
         q, qd = (list(half) for half in np.split(state.T, 2))

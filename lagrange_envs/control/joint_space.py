@@ -11,15 +11,15 @@ from lagrange_envs.physics.model import Floats
 
 
 class JointSpaceController(Controller):
-    """`bandwidth` is the natural frequency of a joint's error in rad/s: by default 12, or less for a long dt."""
+    """`bandwidth` is the natural frequency of a joint's error in rad/s. A long dt lowers it, to stay stable."""
 
-    def __init__(self, env: Any, bandwidth: float | None = None, **common: Any) -> None:
+    def __init__(self, env: Any, bandwidth: float = 12.0, **common: Any) -> None:
         super().__init__(env, **common)
         if not self.task.route_size or not all(joint.driven for joint in self.model.equations.JOINTS):
             raise ValueError(
                 f"{type(self).__name__} needs a goal for the tip and a motor on every joint. Use ilqr or mppi."
             )
-        self.bandwidth = min(12.0, 0.25 / self.dt) if bandwidth is None else check_number("bandwidth", bandwidth, 1e-3)
+        self.bandwidth = check_number("bandwidth", bandwidth, 1e-3)
 
     def begin(self, situation: Situation) -> None:
         q, _ = np.hsplit(situation.state, 2)

@@ -69,8 +69,8 @@ def trial_kernel(equations: Equations, task_type: type[Task]) -> Kernel:
             changed = plus(knot[size:], changes.rows(steps * m).read(m, step * m))
             fractions = [clip(share, -1.0, 1.0) for share in plus(changed, times(gain, minus(state, knot[:size])))]
             trials.rows(steps * (size + m)).write([*state, *fractions], step * (size + m))
-            state, residuals, now = stage(state, fractions, targets.read(TARGET, step * TARGET))
-            current.write(state)
+            reached, residuals, now = stage(state, fractions, targets.read(TARGET, step * TARGET))
+            current.write(reached)
             totals.write([totals[0] + dot(residuals, residuals), maximum(totals[1], stage.task.error(now))])
         # A lane that diverged must lose every comparison, which NaN would not.
         results.rows(2).write(where(totals[0] < DIVERGED, totals.read(2), [DIVERGED, DIVERGED]))

@@ -13,8 +13,8 @@ from lagrange_envs.physics.model import Floats
 CORNERS, FIRST_ROUNDS = 4, 10
 FINEST = 0.01
 """The smallest perturbations, as a share of the largest."""
-RELUCTANCE = 3.0
-"""The weight on the efforts of the stabilising feedback: large, so that it cancels little but instability."""
+RELUCTANCE = 0.3
+"""The weight on the efforts of the stabilising feedback: large, so that it cancels little of the perturbations."""
 
 
 class MPPI(Planner):
@@ -22,7 +22,8 @@ class MPPI(Planner):
 
     Perturbations are smooth, and range from `noise` times the effort limits down to a hundredth of that, so
     that some explore while others refine. λ is `temperature` times the spread of the cheapest eighth of the
-    costs. On a system with a free joint, copies are played under gentle linear feedback about the plan.
+    costs. Copies are played under gentle linear feedback about the plan, without which they would all fall
+    over on an unstable system.
     """
 
     swings, seconds = 1.1, 0.4
@@ -59,7 +60,7 @@ class MPPI(Planner):
         return sizes * smooth_noise(random, self.samples, steps, driven, CORNERS)
 
     def _weighted_mean(self, problem: Problem, knots: Floats, changes: Floats) -> Floats:
-        gains = problem.newton_step(knots, RELUCTANCE)[1] if problem.underactuated else None
+        gains = problem.newton_step(knots, RELUCTANCE)[1]
         tried, costs, _ = problem.trials(knots, changes, gains)
         excess = costs - costs.min()
         scale = self.temperature * np.sort(excess)[self.samples // 8] + 1e-30

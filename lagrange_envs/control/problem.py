@@ -1,7 +1,7 @@
 """One env's optimal control problem, and the checked way into the planners' kernels."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -42,8 +42,7 @@ class Problem:
         with np.errstate(all="ignore"):
             now = task.moment(model.equations.Params(*model.values), joints, joints, joints[:m], point, point)
             self._outputs = 2 * n + len(kernels.planned_residuals(task, now, list(self.scales)))
-        self._try = kernels.trial_kernel(task.equations, type(task))
-        self._identity = task.equations, type(task)
+        self._model, self._task_type = model, type(task)
 
     def pose(self, start: ArrayLike, goals: ArrayLike, goal_velocities: ArrayLike) -> None:
         """Set the first state (2n,), and the goal (steps, 2) and its velocity at the end of each step."""
@@ -64,7 +63,8 @@ class Problem:
         if changes.shape[1:] != shape[:2] or gains.shape != shape:
             raise ValueError(f"These knots need changes of shape (trials, *{shape[:2]}) and gains of shape {shape}.")
         tried, results = np.empty((len(changes), *knots.shape)), np.empty((len(changes), 2))
-        self._try((*self._arrays, knots, self._start, gains, changes, tried, results), 0, len(changes), len(knots))
+        arrays = (*self._arrays, knots, self._start, gains, changes, tried, results)
+        kernels.trial_kernel(*self._identity)(arrays, 0, len(changes), len(knots))
         return tried, results[:, 0], results[:, 1]
 
     def newton_step(self, knots: Floats, damping: float) -> tuple[Floats, Floats]:
@@ -78,7 +78,7 @@ class Problem:
         return changes, gains
 
     def optimise(self, knots: Floats, iterations: int, tolerance: float) -> Plan:
-        """iLQR from any knots, for one iteration or more, until a full step changes the cost by under `tolerance` of it."""
+        """iLQR from any knots. It stops early once a full step changes the cost by under `tolerance` of it."""
         damping = LEAST_DAMPING
         for _ in range(max(iterations, 1)):
             changes, gains = self.newton_step(knots, damping)
@@ -90,8 +90,12 @@ class Problem:
             damping = max(damping * 10, 1e-5) if STEP_SIZES[best] < 0.2 else max(damping / 10, LEAST_DAMPING)
         return Plan(knots, costs[best], errors[best])
 
+    @property
+    def _identity(self) -> tuple[Any, Any]:
+        return self._model.equations, self._task_type
+
     def _checked(self, knots: Floats) -> Floats:
-        knots = np.require(knots, float, "CAWE")
+        knots = np.require(knots, float, ["C", "A", "W", "E"])
         if knots.shape[1:] != (self.size + self.driven,) or not 0 < len(knots) <= self.steps:
             raise ValueError(
                 f"knots must have shape (1 to {self.steps}, {self.size + self.driven}), not {knots.shape}."

@@ -115,7 +115,7 @@ class Actuators:
     def actions(self, efforts: Floats) -> NDArray[np.float32]:
         return (efforts / self._unit).clip(self.space.low, self.space.high).astype(np.float32)
 
-    def send(self, actions: Floats) -> Floats:
+    def send(self, actions: NDArray[Any]) -> Floats:
         """The efforts that act during the step for which these actions are sent."""
         self.pending.append(actions.clip(self.space.low, self.space.high) * self._unit)
         return self.pending.popleft()
@@ -147,7 +147,8 @@ def joint_damping(model: Model) -> Floats:
 
 def mobility(model: Model, q: Floats) -> Floats:
     """(M + B dt)⁻¹, (…, n, n): the mean acceleration over a step for each unit of force, damping included."""
-    return np.linalg.inv(model.mass_matrix(q) + joint_damping(model)[..., None] * model.dt * np.eye(q.shape[-1]))
+    inertia: Any = model.mass_matrix(q) + joint_damping(model)[..., None] * model.dt * np.eye(q.shape[-1])
+    return np.linalg.inv(inertia)
 
 
 def each_env(model: Model) -> list[Model]:

@@ -55,7 +55,7 @@ def play(
         seconds.append(time.perf_counter() - began)
         observation, reward, failed, truncated, info = env.step(action)
         states.append(env.state)
-        efforts.append(info.get("effort", efforts[-1] if efforts else None))
+        efforts.append(info["effort"])
         rewards.append(reward)
         if "is_success" in info:
             ended = (lengths == 0) & (failed | truncated)
@@ -75,7 +75,7 @@ def play(
         )
         p = model.equations.Params(*np.broadcast_to(model.values, (count, len(model.params)))[index].tolist())
         steps_lost = len(times) - 1 - length if terminated[index] else None
-        episode = {"seed": seed, "solved": bool(solved[index]), "terminated": bool(terminated[index])}
+        episode: dict[str, Any] = {"seed": seed, "solved": bool(solved[index]), "terminated": bool(terminated[index])}
         episode |= measure(env.simulation.task, p, weights, trajectory, steps_lost) | {"params": p._asdict()}
         played.append(Played(episode, trajectory if keep else None, seconds if count == 1 else []))
     env.close()

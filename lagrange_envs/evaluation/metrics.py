@@ -21,7 +21,7 @@ def measure(
     q, qd = np.split(trajectory.states[1:].T, 2)
     now = task.moment(p, list(q), list(qd), list(trajectory.efforts.T), *(list(part) for part in goal))
     ordered = [weights[name] for name in task.cost_weights]
-    costs, errors, fractions = sum(task.cost_terms(now, ordered)), task.error(now), np.array(now.effort)
+    costs, errors, fractions = np.sum(task.cost_terms(now, ordered), axis=0), task.error(now), np.array(now.effort)
 
     outside = np.flatnonzero(errors >= task.tolerance)
     settled = outside[-1] + 1 if outside.size else 0
