@@ -1,0 +1,31 @@
+"""Regenerates each system's reference and diagram, and the README's animation: `python -m docs.build`."""
+
+from pathlib import Path
+
+import numpy as np
+
+from docs.sections import replace_section
+from lagrange_envs.animation import save_animation
+from lagrange_envs.demo import Episode
+from lagrange_envs.reference import describe, save_diagram
+
+DOCS = Path(__file__).parent
+PAGES = {"CartPendulum-v0": "cart-pendulum", "RPRArm-v0": "rpr-arm", "Excavator-v0": "excavator"}
+PANELS = {
+    "CartPendulum-v0": {"render_size": (340, 240), "params": {"rail_limit": 1.2}},
+    "RPRArm-v0": {"render_size": (240, 240), "task": "track"},
+    "Excavator-v0": {"render_size": (340, 240)},
+}
+
+
+def reference(id: str) -> str:
+    return describe(id, Path("images", f"{PAGES[id]}.png"))
+
+
+if __name__ == "__main__":
+    for id, page in PAGES.items():
+        replace_section(DOCS / f"{page}.md", "reference", reference(id))
+        save_diagram(id, DOCS / "images" / f"{page}.png")
+    episodes = [Episode(id, "ilqr", 2, options) for id, options in PANELS.items()]
+    frames = [np.hstack(panels) for panels in zip(*episodes, strict=True)]
+    save_animation(frames[::2], DOCS / "images/systems.gif", 25)
