@@ -267,7 +267,6 @@ REFERENCE: dict[str, Any] = {
         "outer_velocity": "q̇₃"
     },
     "mass_letter": "M",
-    "first_index": 1,
     "sections": {
         "Lagrangian": {
             "L": "T − V",

@@ -7,8 +7,9 @@ from typing import Any
 
 from lagrange_envs.animation import save_animation
 from lagrange_envs.control import make_controller
+from lagrange_envs.envs.options import OPTION_NAMES
 from lagrange_envs.envs.single import LagrangeEnv
-from lagrange_envs.errors import check_writable
+from lagrange_envs.errors import check_mapping, check_writable
 from lagrange_envs.registry import find_system
 
 MAX_FRAMES = 10_000
@@ -18,7 +19,8 @@ class Episode:
     """Iterating plays it and gives its frames. After that, `total_reward` and `solved` are set."""
 
     def __init__(self, id: str, controller: str, seed: int, options: Mapping[str, Any]) -> None:
-        self.env = LagrangeEnv(find_system(id), **{**options, "render_mode": "rgb_array"})
+        keywords = check_mapping("options", options, OPTION_NAMES) | {"render_mode": "rgb_array"}
+        self.env = LagrangeEnv(find_system(id), **keywords)
         if self.env.options.steps_in(self.env.options.duration) > MAX_FRAMES:
             raise ValueError(f"A demo shows {MAX_FRAMES:,} steps at most: shorten duration.")
         self.controller, self.seed = make_controller(controller, self.env), seed

@@ -38,7 +38,7 @@ def check_integer(what: str, value: Any, low: int, high: int) -> int:
 
 
 def check_number(what: str, value: Any, low: float = 0.0, high: float = LARGEST) -> float:
-    if not is_number(value) or not low <= float(value) <= high:
+    if not is_number(value) or not low <= value <= high or LARGEST**2 < value < math.inf:
         raise ValueError(f"{what} must be a number from {low:g} to {high:g}, not {value!r}.")
     return float(value)
 

@@ -31,6 +31,8 @@ def registered_ids() -> list[str]:
 def find_system(id: str) -> System:
     """The system with this id. As in `gym.make`, "module:Id-v0" imports the module first."""
     module, _, name = str(id).rpartition(":")
+    if module.startswith("."):
+        raise ValueError(f"{id!r} must start with a module's name, as in my_system:Id-v0, not with a path.")
     if module:
         importlib.import_module(module)
     return load_system(gymnasium.spec(check_choice("id", name, registered_ids())).kwargs["system"])

@@ -21,6 +21,11 @@ class System:
         load_equations(self.equations.__name__)
         if not self.tasks:
             raise ValueError("A system needs at least one task.")
+        for name, task in self.tasks.items():
+            if not (isinstance(task, type) and issubclass(task, Task)):
+                raise ValueError(f"The task {name!r} must be a subclass of Task, not {task!r}.")
+            if missing := [constant for constant in ("tolerance", "cost_weights") if not hasattr(task, constant)]:
+                raise ValueError(f"{task.__name__} must set {' and '.join(missing)}.")
 
     @property
     def name(self) -> str:

@@ -77,6 +77,11 @@ class Task:
     def goal(self, route: Vector, time: Number, p: Params) -> Vector:
         return ()
 
+    @property
+    def has_goal_mode(self) -> bool:
+        """Whether a reward can be given from the tip and the goal alone."""
+        return bool(self.route_size) and not self.goal_moves and "distance" in self.cost_weights
+
     def goal_and_velocity(self, route: Vector, time: Number, p: Params) -> tuple[Vector, Vector]:
         moving = self.goal(route, Dual(time, 1.0), p)
         return [value_of(entry) for entry in moving], [slope_of(entry) for entry in moving]
@@ -93,6 +98,8 @@ class Task:
         residuals = self.residuals(now)
         if set(residuals) != set(self.cost_weights):
             raise ValueError(f"Residuals {list(residuals)} do not match cost_weights {list(self.cost_weights)}.")
+        if bare := [name for name, entries in residuals.items() if not isinstance(entries, list | tuple)]:
+            raise ValueError(f"The residual {bare[0]!r} must be a list of numbers, even of one.")
         return [w * dot(residuals[name], residuals[name]) for name, w in zip(self.cost_weights, weights, strict=True)]
 
 

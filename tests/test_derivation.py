@@ -12,8 +12,9 @@ from numpy.testing import assert_allclose
 from support import SYSTEMS, random_params, random_states
 
 import lagrange_envs
+from lagrange_envs import ops
 from lagrange_envs.derivation import derive, generated_path, generated_source
-from lagrange_envs.tasks import Start, Task, Track
+from lagrange_envs.tasks import Reach, Start, Task, Track
 
 ROOT = Path(__file__).parents[1]
 DESCRIPTIONS = [*sorted(ROOT.glob("lagrange_envs/systems/*/description.py")), ROOT / "examples/double_pendulum.py"]
@@ -124,6 +125,8 @@ def test_a_four_joint_chain_with_a_moving_goal_and_a_stop(build, rng):
         ("m.body('a', mass=mass, com=(x, sp.besselj(0, x)))", "besselj, which cannot be compiled"),
         ("m.body('a', mass=x, com=(x, 0))", "may not depend on block_position"),
         ("m.add_energy(kinetic=m.rate(x)**2 + m.rate(x))", "quadratic form"),
+        ("m.body('a', mass=mass, com=(x, sp.Abs(x)))", "no kinks"),
+        ("m.body('a', mass=mass, com=(x, m.slide('y', damping=-1)))", "damping ≥ 0"),
         ("m.tip = None", "no tip"),
         ("m.parameter('mass', 1, 'kg')", "declared twice"),
         ("del mechanism", "must define `mechanism"),
@@ -141,6 +144,75 @@ def test_a_task_that_branches_is_told_what_to_use(build):
 
     with pytest.raises(TypeError, match=r"use lagrange_envs\.ops"):
         gym.make(build("m.body('a', mass=mass, com=(x, 0))", Branching))
+
+
+BLOCK = "m.body('a', mass=mass, com=(x, 0))"
+
+
+def test_names_shared_by_parameters_features_and_labels_do_not_mix(build):
+    class Clashing(Reach):
+        tolerance, goal_features = 0.1, ("mass", "pair")
+
+        def features(self, now):
+            return {**super().features(now), "mass": {"x": 1.0, "y": 2.0}, "pair": {"x": 3.0, "y": 4.0}}
+
+    id = build(f"{BLOCK}; m.parameter('goal_x', 7, 'm'); m.parameter('tip_x', 8, 'm')", Clashing)
+    env = gym.make_vec(id, 16)
+    env.reset(seed=0)
+    assert (env.step(np.zeros((16, 1)))[0][:, 2:] == [1, 2, 3, 4]).all()
+    env = gym.make(id, observation=["goal_x", "goal"]).unwrapped
+    assert env.reset(options={"goal": [0.5, 0]})[0].tolist() == [0.5, 0.5, 0]
+
+
+def test_a_route_of_any_size_takes_a_chosen_goal(build):
+    class Along(Reach):
+        tolerance, route_size, cost_weights = 0.1, 1, {"gap": 1.0}
+
+        def route(self, p, random):
+            return [random.uniform()]
+
+        def goal(self, route, time, p):
+            return route[0], 0.0
+
+        def residuals(self, now):
+            return {"gap": [now.tip[0] - now.goal[0]]}
+
+    env = gym.make(build(BLOCK, Along), observation=["goal"]).unwrapped
+    assert env.reset(options={"goal": [0.25, 1]})[0].tolist() == env.goal.tolist() == [0.25, 1]
+    assert env.reset()[0][1] == 0
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"residuals": lambda self, now: {"position": [ops.sqrt(now.q[0] - 2)]}}, "reward or a feature"),
+        ({"features": lambda self, now: {"log": {"log": ops.log(now.q[0] - 2)}}}, "reward or a feature"),
+        ({"residuals": lambda self, now: {"position": now.q[0]}}, "must be a list"),
+        (
+            {"route_size": 1, "start": lambda self, p, random: Start([0.0], [0.0], [1.0])},
+            "both a route_size and a goal",
+        ),
+    ],
+)
+def test_a_task_that_cannot_work_says_why(build, members, message):
+    with pytest.raises(ValueError, match=message):
+        env = gym.make(build(BLOCK, type("Faulty", (Still,), members)))
+        env.reset()
+        env.step([0])
+
+
+def test_substeps_follow_the_travel(build):
+    far_spring = "y = m.slide('y', travel=(0, 4)); m.add_energy(m.rate(y)**2 / 2, 5e4 * sp.Max(y - 1.5, 0)**2.2)"
+    polar = "r = m.slide('r', travel=(0.3, 1)); m.body('b', mass=1, com=r * direction(m.hinge('turn')))"
+    model = lagrange_envs.make_model(build(f"{BLOCK}; {far_spring}; {polar}"), {"gravity": 0})
+    assert model.rollout([0, 1.4, 0.5, 0, 0, 1, 0, 0], np.zeros((20, 1)))[-1, 5] == pytest.approx(-1, abs=1e-3)
+
+
+def test_a_model_from_before_a_reload_is_refused(build):
+    model = lagrange_envs.make_model(build(BLOCK))
+    build(f"m.parameter('more', 1, 'm'); {BLOCK}")
+    with pytest.raises(ValueError, match="was reloaded"):
+        model.step([0, 1], [0])
 
 
 def test_derive_overwrites_no_file_of_the_users(tmp_path):

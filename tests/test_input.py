@@ -1,6 +1,5 @@
 """Bad input gets an error that names the cause and changes nothing; good input works in any form."""
 
-import dataclasses
 import pickle
 
 import gymnasium as gym
@@ -13,7 +12,7 @@ from hypothesis.extra import numpy as arrays
 from support import ARM, CART, EXCAVATOR, assert_same, make
 
 from lagrange_envs import make_model
-from lagrange_envs.envs.options import Options
+from lagrange_envs.envs.options import OPTION_NAMES
 from lagrange_envs.errors import SimulationError
 
 JUNK = st.one_of(
@@ -98,7 +97,7 @@ def test_batch_options_are_refused_on_a_single_env():
 
 
 @settings(max_examples=300)
-@given(st.sampled_from(["params", *(field.name for field in dataclasses.fields(Options))]), JUNK)
+@given(st.sampled_from(OPTION_NAMES), JUNK)
 def test_any_option_value_works_or_raises_value_error(name, value):
     try:
         env = gym.make_vec(ARM, 3, **{name: value})

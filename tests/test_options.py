@@ -228,7 +228,7 @@ def test_new_numbers_compile_nothing():
         other.step(idle(other))
     assert not recorder.buffer
     with event.install_recorder("numba:compiler_lock") as recorder:
-        step_kernel.__wrapped__(env.model.equations, type(env.task.definition), env.simulation.width)
+        step_kernel.__wrapped__(env.model.equations, type(env.task.definition), env.simulation.width, 0.03)
     assert recorder.buffer
 
 
@@ -240,6 +240,15 @@ def test_masked_reset_touches_only_its_rows():
     assert list(options) == ["reset_mask", "goal"]
     assert_same([after[4:], env.state[4:], env.time], [before[4:], state[4:], np.repeat([0, 0.02], [4, 5])])
     assert (env.goal[:4] == [0.1, 0.2]).all() and (env.goal[4:] != [0.1, 0.2]).all()
+
+
+def test_assigning_np_random_seeds_the_next_episode():
+    env, starts = started(CART), []
+    for _ in range(2):
+        env.np_random = np.random.default_rng(1)
+        starts += [env.reset()[0], env.reset()[0]]
+    assert_same(starts[:2], starts[2:])
+    assert not np.array_equal(*starts[:2])
 
 
 def test_instances_share_no_metadata():

@@ -26,7 +26,13 @@ BYTES = ir.IntType(8).as_pointer()
 
 def build_kernel(name: str, width: int, arity: int, *passes: Callable[..., None]) -> Kernel:
     """A kernel on `arity` arrays that runs each `body(block, *arrays)` in turn, until one pass reports."""
-    module = _record(width, arity, passes)
+    try:
+        module = _record(width, arity, passes)
+    except TypeError as error:
+        raise TypeError(
+            f"{error}. In compiled code, use lagrange_envs.ops (where, minimum, sqrt, sin…) and &, |, ~ "
+            "in place of if, min, max, and, or, math and NumPy."
+        ) from error
     content = str(module)
     symbol = f"{name}_{hashlib.sha256(content.encode()).hexdigest()[:20]}"
     signature = types.int64(types.UniTuple(ArrayData(), arity), types.int64, types.int64, types.int64)

@@ -41,13 +41,7 @@ class Traced:
         return Mask(self.trace, self.trace.binary(instruction, vector_type(I1, left.type.count), left, right))
 
     def __bool__(self) -> NoReturn:
-        raise TypeError(
-            "compiled code cannot branch on a value that differs between envs: "
-            "use lagrange_envs.ops (where, minimum, maximum) and &, |, ~ in place of if, min, max, and, or"
-        )
-
-    def __float__(self) -> NoReturn:
-        raise TypeError("compiled code cannot call math or NumPy on an env's values: use lagrange_envs.ops")
+        raise TypeError("Cannot branch on a value that differs between envs")
 
 
 class Mask(Traced):
@@ -227,7 +221,7 @@ def kind_of(*values: Any) -> type[Traced]:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, (Lanes, int, float))
+    return isinstance(value, (Lanes, int, float, np.number))
 
 
 def _equals(value: Any, literal: float) -> bool:

@@ -145,6 +145,8 @@ class _Printer(StrPrinter):
     def _print_Symbol(self, symbol: sp.Symbol) -> str:
         return self.names.get(symbol, symbol.name)
 
+    _print_Dummy = _print_Symbol
+
     def _print_Float(self, number: Any) -> str:
         return repr(float(number))
 
@@ -159,7 +161,8 @@ class _Printer(StrPrinter):
             return super()._print_Pow(power)
         if (2 * exponent).is_Integer:
             return f"sqrt({self._print(base)})**({2 * exponent})"
-        return f"exp({self._print(exponent * sp.log(base))})"
+        general = f"exp({self._print(exponent * sp.log(base))})"
+        return f"where({self._print(base)} > 0, {general}, 0.0)" if exponent.is_positive else general
 
     def _print_tan(self, call: Any) -> str:
         return "(sin({0})/cos({0}))".format(self._print(call.args[0]))

@@ -30,8 +30,9 @@ def generated_source(description: Path) -> str:
     return emit(Derivation(mechanism), description.name)
 
 
-def derive(description: Path) -> Path:
+def derive(description: Path | str) -> Path:
     """Write the equations beside their description, and return where."""
+    description = Path(description)
     if not description.stem.isidentifier():
         raise ValueError(f"Rename {description.name}: Python can import only names of letters, digits and _.")
     target = generated_path(description)

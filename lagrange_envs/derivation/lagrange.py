@@ -24,7 +24,7 @@ class Derivation:
         if mechanism.tip is None:
             raise ValueError("The mechanism has no tip: set `mechanism.tip = point(x, y)`.")
         self.tip = point(*mechanism.tip)
-        self.tip_symbols = sp.symbols("tip_x tip_y", real=True)
+        self.tip_symbols = sp.symbols("tip_x tip_y", real=True, cls=sp.Dummy)
         self.resistance = mechanism.resistance and sp.sympify(mechanism.resistance(*self.tip_symbols))
         self._check_expressions()
 
@@ -47,7 +47,8 @@ class Derivation:
         self.damping = [sp.sympify(coordinate.damping) for coordinate in mechanism.coordinates]
         self.bias = (self.coriolis + sp.diag(*self.damping)) * sp.Matrix(qd) + self.gravity
         self.tip_jacobian = self.tip.jacobian(q)
-        check_compilable("A derivative of the energy", self.bias)
+        if self.bias.has(sp.DiracDelta):
+            raise ValueError("Forces would be infinite: positions may have no kinks, and energies no jumps.")
 
     def _coriolis_entry(self, i: int, j: int) -> Expression:
         """The sum over k of the Christoffel symbol Γᵢⱼₖ times q̇ₖ."""
@@ -88,6 +89,13 @@ class Derivation:
         defaults = [parameter.default for parameter in mechanism.parameters.values()]
         ranges = [coordinate.range for coordinate in mechanism.coordinates]
         evaluate = sp.lambdify([self.q, self.qd, list(mechanism.parameters)], (self.mass, kinetic, self.kinetic))
+        for entry in mechanism.coordinates:
+            effort = 1 if entry.max_effort is None else entry.max_effort
+            values = sp.Tuple(entry.damping, effort, entry.speed).subs(
+                dict(zip(mechanism.parameters, defaults, strict=True))
+            )
+            if values[0] < 0 or min(values[1:]) <= 0:
+                raise ValueError(f"Joint {entry.joint.name!r} needs damping ≥ 0, and max_effort and speed > 0.")
         low, high = np.array(sp.lambdify([list(mechanism.parameters)], ranges)(defaults), float).T
         random = np.random.default_rng(0)
         for q in [np.clip(0, low, high), *random.uniform(low, high, (POSES_CHECKED, len(low)))]:

@@ -51,7 +51,6 @@ def textbook_form(d: Derivation) -> dict[str, Any]:
     return {
         "symbols": symbols,
         "mass_letter": letter,
-        "first_index": mechanism.first_index,
         "sections": sections,
     }
 

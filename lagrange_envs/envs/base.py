@@ -50,6 +50,11 @@ class Simulated:
             self._model, options
         )
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == "np_random":  # Gymnasium's other way to seed
+            self.simulation.seeded = False
+
     @property
     def options(self) -> Options:
         return self.simulation.options
@@ -83,7 +88,7 @@ class Simulated:
         """The plant, with its present parameters."""
         values = self.simulation.parameter_values()
         if not np.array_equal(values, self._model.values):
-            self._model = Model(self._model.equations, values, self.dt, self.options.substeps)
+            self._model = Model(self.nominal_model.equations, values, self.dt, self.options.substeps)
         return self._model
 
     @property
@@ -118,11 +123,11 @@ class Simulated:
         self.simulation.restore(snapshot)
 
     def _compute_reward(self, achieved_goal: ArrayLike, desired_goal: ArrayLike, info: Any = None) -> Any:
-        """The rewards (…,) for goals (…, 2). `info` is not used."""
+        """The rewards (…,) for goals (…, 2). By the first env's weight; `info` is not used."""
         goals = [as_floats("A goal", goal) for goal in (achieved_goal, desired_goal)]
         if any(check_finite("A goal", goal).shape[-1:] != (2,) for goal in goals):
             raise ValueError(f"Goals must have shape (…, 2), not {goals[0].shape} and {goals[1].shape}.")
-        kind, weight = REWARDS.index(str(self.options.reward)), self.options.cost_weights["distance"]
+        kind, weight = REWARDS.index(str(self.options.reward)), np.ravel(self.task.cost_weights["distance"])[0]
         achieved, desired = (list(np.moveaxis(goal, -1, 0)) for goal in goals)
         return np.asarray(goal_reward(self.simulation.task, kind, weight, achieved, desired))[()]
 

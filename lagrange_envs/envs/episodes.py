@@ -35,16 +35,14 @@ def begin_episode(scope: Scope, chosen: Any, request: Record | None = None) -> N
         raise ValueError(
             f"{type(task).__name__}.start must give {size} joint values, {size} rates and route_size numbers."
         )
-    state, route, fixed_goal = [*start.q, *start.qd], start.route, [0.0] * 3 * task.goal_moves
+    state, fixed_goal = [*start.q, *start.qd], [0.0] * 3
     if request:
-        state = where(request.has_state > 0, request.state, state)
-        if task.goal_moves:
-            fixed_goal = [request.has_goal, *request.goal]
-        elif route:
-            route = where(request.has_goal > 0, request.goal, route)
+        state, fixed_goal = where(request.has_state > 0, request.state, state), [request.has_goal, *request.goal]
+    if task.route_size:
+        assign(episode, route=start.route, fixed_goal=fixed_goal)
     q = Stops(scope.equations, p).clipped(state[:size])
     action = neutral_action(scope, q)
-    assign(episode, q=q, qd=state[size:], route=route, fixed_goal=fixed_goal, steps=0.0, score=0.0, ended=0.0)
+    assign(episode, q=q, qd=state[size:], steps=0.0, score=0.0, ended=0.0)
     assign(episode, waves=free_waves(scope.equations, q), effort=[0.0] * len(action), previous_action=action)
     with counting(settings.action_delay) as age:
         offset = age * len(action)

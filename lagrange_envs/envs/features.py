@@ -1,11 +1,11 @@
 """Everything that an observation can be made of, and which of it an `observation` option selects."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lagrange_envs.envs.options import Options
 from lagrange_envs.errors import check_choice
 from lagrange_envs.ops import Number, Vector, sincos
 from lagrange_envs.physics.equations import driven_joints, state_names
@@ -64,28 +64,32 @@ class Selection(NamedTuple):
         return {key: slice(*ends[index : index + 2]) for index, key in enumerate(self.labels)}
 
 
-def select_features(task: Task, options: Options) -> Selection:
-    available = feature_labels(task)
-    everything = [label for labels in available.values() for label in labels]
-    choices = available | {label: (label,) for label in everything}
-    defaults, wanted = default_features(task), options.observation
-    groups: Mapping[str | None, list[str] | tuple[str, ...]]
-    if isinstance(wanted, str):
+def components(task: Task) -> dict[str, list[tuple[str, int]]]:
+    """The (label, column) pairs that each name selects. Features win over labels, and parameters' labels come last."""
+    columns = itertools.count()
+    features = {name: [(label, next(columns)) for label in labels] for name, labels in feature_labels(task).items()}
+    pairs = [pair for name in sorted(features, key="params".__eq__) for pair in features[name]]
+    return {label: [(label, column)] for label, column in reversed(pairs)} | features
+
+
+def select_features(task: Task, observation: Any) -> Selection:
+    """`observation` is that of `Options`."""
+    choices, defaults = components(task), default_features(task)
+    groups: Mapping[Any, Sequence[str]]
+    if isinstance(observation, str):
         goal_free = [name for name in defaults if not name.startswith("goal")]
-        groups = {  # type: ignore[assignment]
+        presets: dict[str, Mapping[Any, Sequence[str]]] = {
             "features": {None: defaults},
             "state": {None: [*state_names(task.equations), *["goal"] * bool(task.route_size)]},
-            "goal_dict": {
-                "achieved_goal": ["achieved_goal"],
-                "desired_goal": ["goal"],
-                "observation": goal_free,
-            },
+            "goal_dict": {"achieved_goal": ["achieved_goal"], "desired_goal": ["goal"], "observation": goal_free},
             "pixels": {},
-        }[wanted]
+        }
+        groups = presets[observation]
     else:
-        groups = {None: wanted} if isinstance(wanted, tuple) else dict(sorted(wanted.items()))
-    labels = {
-        key: tuple(label for name in names for label in choices[check_choice("feature", name, choices)])
+        groups = {None: observation} if isinstance(observation, tuple) else dict(sorted(observation.items()))
+    chosen = {
+        key: [pair for name in names for pair in choices[check_choice("feature", name, sorted(choices))]]
         for key, names in groups.items()
     }
-    return Selection(labels, [everything.index(label) for group in labels.values() for label in group])
+    labels = {key: tuple(label for label, _ in pairs) for key, pairs in chosen.items()}
+    return Selection(labels, [column for pairs in chosen.values() for _, column in pairs])

@@ -15,7 +15,5 @@ def goals_at(simulation: Simulation, times: Floats) -> Floats:
     )
     goal = task.goal(route, times, task.equations.Params(*values))
     goals = np.stack(np.broadcast_arrays(*goal, route[0], times)[:2], axis=-1)
-    if task.goal_moves:
-        fixed = simulation.read("fixed_goal").reshape(*each_env, 3)
-        return np.where(fixed[..., :1] > 0, fixed[..., 1:], goals)
-    return goals
+    fixed = simulation.read("fixed_goal").reshape(*each_env, 3)
+    return np.where(fixed[..., :1] > 0, fixed[..., 1:], goals)

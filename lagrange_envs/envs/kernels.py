@@ -1,6 +1,7 @@
 """The compiled step and reset that single envs, batches and the SB3 adapter all run."""
 
 import functools
+import math
 from typing import Any
 
 from lagrange_envs.compiler.cache import cpu_features
@@ -10,7 +11,7 @@ from lagrange_envs.compiler.memory import Array, Block, Record
 from lagrange_envs.compiler.random import Stream
 from lagrange_envs.envs.actuation import check_actions, move
 from lagrange_envs.envs.episodes import begin_episode
-from lagrange_envs.envs.features import Features, all_features, default_features
+from lagrange_envs.envs.features import all_features, select_features
 from lagrange_envs.envs.layouts import USUAL, Layouts, Status
 from lagrange_envs.envs.rewards import assess, updated_score
 from lagrange_envs.envs.scope import PERSISTENT_ARRAYS, Scope
@@ -18,6 +19,8 @@ from lagrange_envs.ops import Number, Vector, where
 from lagrange_envs.physics.equations import Equations, cached_by_equations
 from lagrange_envs.physics.integrator import free_waves, has_diverged, with_waves
 from lagrange_envs.tasks import Moment, Task
+
+FLOAT32_LIMIT = 3e38
 
 
 def lane_width(equations: Equations, count: int) -> int:
@@ -27,9 +30,10 @@ def lane_width(equations: Equations, count: int) -> int:
 
 
 @cached_by_equations
-def step_kernel(equations: Equations, task_type: type[Task], width: int) -> Kernel:
+def step_kernel(equations: Equations, task_type: type[Task], width: int, tolerance: float) -> Kernel:
     """Takes the persistent arrays, then those unpacked below. The argument says whether actions are float32."""
     task = task_type(equations)
+    vars(task)["tolerance"] = tolerance
 
     def check(block: Block, *arrays: Array) -> None:
         check_actions(Scope(task, block, *arrays[:PERSISTENT_ARRAYS]), arrays[PERSISTENT_ARRAYS + 3])
@@ -85,6 +89,7 @@ def _step(
         episode.ended > 0,
         has_diverged(q, qd),
     )
+    undefined = (abs(outcome.reward) < math.inf) ^ True
 
     def write_outcome(reward: Number, terminated: Any, truncated: Any) -> None:
         rewards.rows(1).write([reward])
@@ -107,19 +112,19 @@ def _step(
             block.report(Status.TERMINATED, terminated)
             block.report(Status.TRUNCATED, truncated)
         block.report(Status.DIVERGED, diverged & ~restarting)
+        block.report(Status.NOT_FINITE, undefined & ~restarting)
         with if_any(settings.extras_size > 0):
-            within, stepped = where(outcome.within_tolerance, 1.0, 0.0), where(restarting, 0.0, 1.0)
-            records = [
-                *q,
-                *qd,
-                *effort,
-                *now.goal,
-                *outcome.cost_terms,
-                within,
-                stepped,
-                *p,
-            ]  # `Layouts.records`
-            extras.rows(settings.extras_size).write_chosen(records, scope.columns, settings.observation_size)
+            records = {
+                "state": [*q, *qd],
+                "effort": effort,
+                "goal": now.goal,
+                "cost_terms": outcome.cost_terms,
+                "within_tolerance": [where(outcome.within_tolerance, 1.0, 0.0)],
+                "stepped": [where(restarting, 0.0, 1.0)],
+                "params": p,
+            }
+            values = [value for name in Layouts(scope.task).records for value in records[name]]
+            extras.rows(settings.extras_size).write_chosen(values, scope.columns, settings.observation_size)
         finished = ended & ~diverged & (settings.autoreset_same > 0)
         with if_any(finished):
             _observe(scope, final_observations)
@@ -128,21 +133,24 @@ def _step(
         _observe(scope, observations)
 
     either(
-        outcome.terminated | out_of_time | had_ended | diverged | (settings.plain_outputs == 0),
+        outcome.terminated | out_of_time | had_ended | diverged | undefined | (settings.plain_outputs == 0),
         eventful,
         ordinary,
     )
 
 
-def _features(scope: Scope, sensed: Moment, true: Moment) -> Features:
-    return all_features(
-        scope.task, sensed, true, scope.episode.previous_action, scope.episode.steps * scope.settings.dt
-    )
+def _features(scope: Scope, sensed: Moment, true: Moment) -> list[Number]:
+    """Every component of every feature."""
+    episode, task = scope.episode, scope.task
+    features = all_features(task, sensed, true, episode.previous_action, episode.steps * scope.settings.dt)
+    own = sum(abs(value) for name in task.features(sensed) for value in features[name].values())
+    scope.block.report(Status.NOT_FINITE, (own < FLOAT32_LIMIT) ^ True)
+    return [value for parts in features.values() for value in parts.values()]
 
 
-def _write_default(scope: Scope, observations: Array, features: Features) -> None:
-    values = [value for name in default_features(scope.task) for value in features[name].values()]
-    observations.rows(len(values), "float32").write(values)
+def _write_default(scope: Scope, observations: Array, features: Vector) -> None:
+    columns = select_features(scope.task, "features").columns
+    observations.rows(len(columns), "float32").write([features[column] for column in columns])
 
 
 def _observe(scope: Scope, observations: Array) -> None:
@@ -161,9 +169,8 @@ def _observe(scope: Scope, observations: Array) -> None:
     waves = when(settings.sensor_noise > 0, lambda: free_waves(scope.equations, q), episode.waves)
     q = with_waves(scope.equations, q, waves)
     features = _features(scope, true._replace(q=q, qd=qd, tip=scope.equations.tip_position(q, true.p)), true)
-    values = [value for parts in features.values() for value in parts.values()]
     either(
         settings.default_observation > 0,
         lambda: _write_default(scope, observations, features),
-        lambda: observations.rows(settings.observation_size, "float32").write_chosen(values, scope.columns),
+        lambda: observations.rows(settings.observation_size, "float32").write_chosen(features, scope.columns),
     )

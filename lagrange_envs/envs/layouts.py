@@ -15,6 +15,7 @@ class Status(IntEnum):
     BAD_ACTION = 4
     DIVERGED = 8
     TOO_STIFF = 16
+    NOT_FINITE = 32
 
 
 USUAL = dict.fromkeys(("action", "reward", "goal_dict", "extras_size", "sensor_noise", "action_noise", "push"), 0.0)
@@ -50,7 +51,7 @@ class Layouts:
             ended=None,
             key=None,
             route=task.route_size,
-            fixed_goal=3 * task.goal_moves,
+            fixed_goal=3 * bool(task.route_size),
         )
         """`score` counts steps within tolerance. `fixed_goal` is (whether, x, y), from the reset's options."""
         self.plant = Layout(params=parameters, substeps=None)

@@ -13,7 +13,7 @@ from lagrange_envs.physics.equations import driven_joints, state_names
 from lagrange_envs.physics.model import check_timing
 from lagrange_envs.physics.parameters import check_value, parameter_names
 from lagrange_envs.system import System
-from lagrange_envs.tasks import Reach, Task
+from lagrange_envs.tasks import Task
 
 REWARDS = ("dense", "sparse", "quadratic")
 OBSERVATIONS = ("features", "state", "goal_dict", "pixels")
@@ -60,11 +60,13 @@ class Options:
         return float(np.ceil(seconds / self.dt * (1 - 1e-12)))
 
 
+OPTION_NAMES = ("params", *(entry.name for entry in fields(Options)))
+
+
 def parse_options(system: System, given: Mapping[str, Any], batched: bool) -> Options:
     """Raises ValueError, naming the option and its valid choices. None stands for an option's default."""
-    names = [entry.name for entry in fields(Options)]
     for name in given:
-        check_choice("option", name, [*names, "params"])
+        check_choice("option", name, OPTION_NAMES)
         if name in BATCH_ONLY and not batched:
             raise ValueError(f"{name} is for batches only: use gym.make_vec.")
     given = {name: value for name, value in given.items() if value is not None}
@@ -121,9 +123,9 @@ def check_size(options: Options, count: int, driven: int) -> None:
 
 def _check_combination(options: Options, task: Task) -> None:
     if options.observation == "goal_dict":
-        if not isinstance(task, Reach) or task.goal_moves:
+        if not task.has_goal_mode:
             raise ValueError(
-                f"observation='goal_dict' needs a fixed goal, as in a 'reach' task, which {options.task!r} lacks. "
+                f"observation='goal_dict' needs a fixed goal and a 'distance' cost, unlike {options.task!r}. "
                 "Valid choices: features, state, pixels, or feature names."
             )
         if callable(options.reward):

@@ -37,6 +37,8 @@ def check_randomize(nominal: Model, options: Options) -> None:
         equations = nominal.equations
         lowest, highest = parameter_extremes(equations, nominal.values, options.randomize)
         check_ranges(equations, lowest, highest)
-        low, high = np.atleast_2d(lowest)[0], np.atleast_2d(highest)[0]
-        corners = np.where(np.random.default_rng(0).random((CORNERS_CHECKED, len(low))) < 0.5, low, high)
+        random, low, high = np.random.default_rng(0), np.atleast_2d(lowest), np.atleast_2d(highest)
+        envs = random.integers(len(low), size=CORNERS_CHECKED)
+        envs[::2] = np.argmax(nominal.substeps)
+        corners = np.where(random.random(low[envs].shape) < 0.5, low[envs], high[envs])
         Model(equations, corners, options.dt, options.substeps, "Some parameters in the ranges of randomize")

@@ -11,7 +11,7 @@ from lagrange_envs.envs.scope import Scope
 from lagrange_envs.ops import Number, Vector, dot, maximum, sqrt, where
 from lagrange_envs.physics.equations import Params
 from lagrange_envs.physics.vectors import minus
-from lagrange_envs.tasks import Moment, Reach, Task
+from lagrange_envs.tasks import Moment, Task
 
 DENSE, SPARSE, QUADRATIC = range(len(REWARDS))
 
@@ -38,7 +38,7 @@ def assess(scope: Scope, now: Moment) -> Outcome:
         return where(settings.reward == SPARSE, where(within, 1.0, 0.0), quadratic())
 
     reward = when(settings.reward != DENSE, other, task.dense_reward(now, cost))
-    if isinstance(task, Reach) and not task.goal_moves:
+    if task.has_goal_mode:
         # From the goals as they are returned, so that `compute_reward` agrees even at the tolerance's edge.
         returned = [[rounded_to_float32(entry) for entry in point] for point in (now.tip, now.goal)]
         weight = weights[list(task.cost_weights).index("distance")]

@@ -54,7 +54,9 @@ class Scope:
         """With the goal at the episode's present time."""
         task, episode = self.task, self.episode
         goal = task.goal_and_velocity(episode.route, episode.steps * self.settings.dt, p)
-        if task.goal_moves:
+        if len(goal[0]) != 2 * bool(task.route_size):
+            raise ValueError(f"{type(task).__name__} must have both a route_size and a goal (x, y), or neither.")
+        if task.route_size:
             is_fixed, *fixed = episode.fixed_goal
             goal = where(is_fixed > 0, (fixed, (0.0, 0.0)), goal)
         return task.moment(p, q, qd, effort, *goal)

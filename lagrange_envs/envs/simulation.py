@@ -18,15 +18,15 @@ from lagrange_envs.envs.plant import check_randomize, parameter_extremes, plant_
 from lagrange_envs.envs.settings import settings_row, switches_needed, tuning_row
 from lagrange_envs.envs.snapshot import Snapshot, check_snapshot
 from lagrange_envs.envs.threads import LEAST_WORK, Threaded
-from lagrange_envs.errors import LARGEST, check_mapping
-from lagrange_envs.physics.equations import driven_joints
+from lagrange_envs.errors import LARGEST, SimulationError, check_mapping
+from lagrange_envs.physics.equations import Equations, driven_joints
 from lagrange_envs.physics.model import Floats, Model, diverged, too_stiff
 from lagrange_envs.physics.parameters import default_values, updated_values
 from lagrange_envs.physics.substeps import MAX_SUBSTEPS
 from lagrange_envs.system import System
 
 FLOAT32 = np.dtype(np.float32)
-FAULTS = int(Status.BAD_ACTION | Status.DIVERGED | Status.TOO_STIFF)
+FAULTS = int(Status.BAD_ACTION | Status.DIVERGED | Status.TOO_STIFF | Status.NOT_FINITE)
 NOTHING = np.empty(0)
 SAVED_TABLES = ("episode", "plant", "tuning", "queue")
 
@@ -41,10 +41,10 @@ class Simulation:
         self.options = options = parse_options(system, keywords, batched)
         check_size(options, count, len(driven_joints(equations)))
         self._describe()
-        self.nominal = self._model(default_values(equations), params)
+        self.nominal = self._model(equations, default_values(equations), params)
         check_randomize(self.nominal, options)
 
-        self.started = False
+        self.started = self.seeded = False
         self.switches = frozenset(switches_needed(options))
         self.episode = self._table(np.zeros(self.layouts.episode.size))
         self.plant = plant_table(self.nominal, count, self.width)
@@ -58,7 +58,7 @@ class Simulation:
         self.task = self.system.tasks[options.task](equations)
         self.layouts = Layouts(self.task)
         self.width = kernels.lane_width(equations, self.count)
-        self.selection = select_features(self.task, options)
+        self.selection = select_features(self.task, options.observation)
         self._plain_request = self._table(self.layouts.request.pack(chosen=1))
         self.observation_shape = (self.count, len(self.selection.columns))
 
@@ -100,10 +100,10 @@ class Simulation:
         """The last step's records, in the columns that `recorded` gives."""
         self._step_arrays = (*self._persistent, self.final_observations, self.verdicts, self.extras)
 
-        identity = self.system.equations, type(self.task), self.width
+        identity = self.nominal.equations, type(self.task), self.width
         self._reset_kernel, self._step_kernel = (
             kernels.reset_kernel(*identity),
-            kernels.step_kernel(*identity),
+            kernels.step_kernel(*identity, self.task.tolerance),
         )
         work = self.count * int(np.max(self.nominal.substeps)) * (self.system.equations.OPERATIONS + 20)
         self._threads = min(self.options.threads, work // LEAST_WORK, self.count // self.width)
@@ -113,21 +113,21 @@ class Simulation:
     def _table(self, rows: Floats) -> Table:
         return Table(rows, self.count, self.width)
 
-    def _model(self, values: Floats, changes: Mapping[str, Any] | None) -> Model:
-        equations = self.system.equations
+    def _model(self, equations: Equations, values: Floats, changes: Mapping[str, Any] | None) -> Model:
         values = updated_values(equations, values, changes, self.count if self.batched else None)
         return Model(equations, values, self.options.dt, self.options.substeps)
 
     def reset(self, seed: Any, options: Any, entropy: Callable[[], np.random.Generator]) -> NDArray[np.float32]:
         """Every env's observation row. Envs that have never had a seed take one from `entropy`."""
         request, chosen = (self._plain_request, None) if options is None else self._request(options)
-        if seed is not None or not self.started:
+        if seed is not None or not self.seeded:
             seeds, seeded = requests.parse_seeds(seed, self.count)
-            if not self.started and not seeded.all():
+            if not self.seeded and not seeded.all():
                 drawn = entropy().integers(2**64, size=self.count, dtype=np.uint64)
                 seeds, seeded = np.where(seeded, seeds, drawn), seeded | True
             seeded = seeded if chosen is None else seeded & chosen
             self.episode.write(self.layouts.episode["key"], keys_from_seeds(seeds), seeded)
+            self.seeded = True
 
         observations = np.empty(self.observation_shape, np.float32)
         self.started = True
@@ -175,6 +175,10 @@ class Simulation:
         if status & Status.TOO_STIFF:
             env = np.argmax(self.plant.read(self.layouts.plant["substeps"]) > MAX_SUBSTEPS)
             raise too_stiff(f"The parameters that randomize drew for {self._name(env)}", self.options.dt)
+        if not status & Status.DIVERGED:
+            raise SimulationError(
+                f"The reward or a feature of {type(self.task).__name__} is not finite: check the task's formulas."
+            )
         env = np.argmin(np.abs(self.read("q", "qd")).sum(axis=1) < LARGEST)
         raise diverged(f"The motion of {self._name(env)}", self.options.substeps)
 
@@ -194,9 +198,10 @@ class Simulation:
         return values if self.batched else values[0]
 
     def set_params(self, changes: Mapping[str, Any]) -> None:
-        nominal = self._model(self.nominal.values, changes)
+        equations = self.nominal.equations
+        nominal = self._model(equations, self.nominal.values, changes)
         check_randomize(nominal, self.options)
-        present = self._model(self.parameter_values(), changes) if "redraw" in self.switches else nominal
+        present = self._model(equations, self.parameter_values(), changes) if "redraw" in self.switches else nominal
         self.nominal, self.plant = nominal, plant_table(present, self.count, self.width)
         low, high = np.moveaxis(present.joint_limits, -1, 0)
         self.episode.write(self.layouts.episode["q"], self.read("q").clip(low, high))
@@ -223,14 +228,14 @@ class Simulation:
         for name, (table, rows) in pairs.items():
             if rows.shape not in ((table.fields,), (self.count, table.fields)):
                 raise ValueError(f"The snapshot is of another configuration: its {name} has shape {rows.shape}.")
-        self.started = True
+        self.started = self.seeded = True
         same_params = np.array_equal(snapshot.nominal, self.nominal.values)
         same_options = all(getattr(self.options, name) == value for name, value in snapshot.changeable.items())
         if same_params and same_options and snapshot.switches == self.switches:  # a planner's usual case
             for table, rows in pairs.values():
                 table.write(slice(None), rows)
             return
-        self.nominal, self.switches = self._model(snapshot.nominal, None), snapshot.switches
+        self.nominal, self.switches = self._model(self.nominal.equations, snapshot.nominal, None), snapshot.switches
         self.options = changed_options(self.system, self.options, snapshot.changeable)
         for name, (_, rows) in pairs.items():
             setattr(self, name, self._table(rows))
@@ -247,7 +252,7 @@ class Simulation:
         return identity | {"num_envs": self.count if self.batched else None} | fixed
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = ("system", "count", "batched", "options", "nominal", "started", "switches")
+        kept = ("system", "count", "batched", "options", "nominal", "started", "seeded", "switches")
         return {name: getattr(self, name) for name in kept} | {
             name: getattr(self, name).read() for name in SAVED_TABLES
         }

@@ -24,7 +24,9 @@ class TaskView:
         columns = weights.tolist() if weights.ndim == 1 else weights.T
         self.cost_weights: Mapping[str, Any] = dict(zip(definition.cost_weights, columns, strict=True))
 
-    def residuals(self, state: ArrayLike, effort: ArrayLike, goal: ArrayLike | None = None) -> dict[str, Floats]:
+    def residuals(
+        self, state: ArrayLike, effort: ArrayLike, goal: ArrayLike | None = None, goal_velocity: ArrayLike = (0, 0)
+    ) -> dict[str, Floats]:
         """Name → (…, k), from state (…, 2n), effort (…, m) in SI units, and goal (…, 2) or None."""
         model, task = self._model, self.definition
         n, m = model.actuation_matrix.shape
@@ -32,16 +34,19 @@ class TaskView:
             raise ValueError(f"The residuals of {self.name!r} need a goal.")
         x, u = _columns("state", state, 2 * n), _columns("effort", effort, m)
         point = _columns("goal", goal, 2) if task.route_size else []
-        batch = np.broadcast_shapes(model.values.shape[:-1], *(column.shape for column in (*x, *u, *point)))
-        now = task.moment(model.equations.Params(*model.values.T), x[:n], x[n:], u, point, [0.0] * len(point))
+        velocity = _columns("goal_velocity", goal_velocity, 2)[: len(point)]
+        batch = np.broadcast_shapes(model.values.shape[:-1], *(column.shape for column in (*x, *u, *point, *velocity)))
+        now = task.moment(model.equations.Params(*model.values.T), x[:n], x[n:], u, point, velocity)
         return {
             name: np.stack([np.broadcast_to(entry, batch) for entry in entries], axis=-1)
             for name, entries in task.residuals(now).items()
         }
 
-    def cost(self, state: ArrayLike, effort: ArrayLike, goal: ArrayLike | None = None) -> Any:
+    def cost(
+        self, state: ArrayLike, effort: ArrayLike, goal: ArrayLike | None = None, goal_velocity: ArrayLike = (0, 0)
+    ) -> Any:
         """(…,), from the arguments of `residuals`."""
-        residuals = self.residuals(state, effort, goal)
+        residuals = self.residuals(state, effort, goal, goal_velocity)
         return sum(weight * (residuals[name] ** 2).sum(axis=-1) for name, weight in self.cost_weights.items())
 
 

@@ -57,11 +57,10 @@ class LagrangeVectorEnv(Simulated, VectorEnv):
 
     def step(self, actions: Any) -> tuple[Any, NDArray[np.float64], Flags, Flags, dict[str, Any]]:
         simulation, count = self.simulation, self.num_envs
-        if self._manual and simulation.started and (ended := simulation.read("ended")).any():
-            raise ResetNeeded(f"Env {ended.argmax()} has ended and autoreset is disabled: reset it with reset_mask.")
+        if self._manual and simulation.started and (waiting := simulation.read("ended")).any():
+            raise ResetNeeded(f"Env {waiting.argmax()} has ended and autoreset is disabled: reset it with reset_mask.")
         rows, rewards = np.empty(simulation.observation_shape, np.float32), np.empty(count)
-        terminated: Flags = np.empty(count, bool)
-        truncated: Flags = np.empty(count, bool)
+        terminated, truncated = np.empty(count, bool), np.empty(count, bool)
         some_ended = simulation.step(actions, rows, rewards, terminated, truncated)
         info = self._verdicts(terminated, truncated) if some_ended else {}
         if self._plain:
@@ -69,7 +68,7 @@ class LagrangeVectorEnv(Simulated, VectorEnv):
 
         extras, stepped = self._finish_step(rewards) if simulation.recorded else ({}, terminated)
         if some_ended and self.autoreset_mode == AutoresetMode.SAME_STEP:
-            ended: Flags = np.logical_or(terminated, truncated)
+            ended = terminated | truncated
             final = np.empty(count, object)
             final[ended] = np.fromiter(self.final_observations(ended), np.object_)
             info = {"final_obs": final, "_final_obs": ended, "final_info": _masked(extras, ended) | info}

@@ -41,7 +41,6 @@ class Model:
     one set of parameters for each env, along the last leading axis. Make one with `make_model`.
     """
 
-    equations: Equations
     values: Floats
     """The parameters in the order of `params`: (P,), or (envs, P)."""
     dt: float
@@ -50,6 +49,8 @@ class Model:
     fixed_substeps: int | None
     table: Table
     """All of the above, as kernels read them."""
+    _equations: Equations
+    _version: Any
     _n: int
     _m: int
     _shared: bool
@@ -71,7 +72,8 @@ class Model:
         if substeps is None:
             table.write(layout["substeps"], counts := needed)
         self.__dict__.update(
-            equations=equations,
+            _equations=equations,
+            _version=equations.Params,
             values=_frozen(values),
             dt=dt,
             substeps=_frozen(counts, int) if counts.ndim else int(counts),
@@ -90,7 +92,15 @@ class Model:
         return _rebuild, (self.equations.__name__, self.values, self.dt, self.fixed_substeps)
 
     def __repr__(self) -> str:
-        return f"Model({self.equations.__name__}, dt={self.dt}, substeps={self.substeps})"
+        return f"Model({self._equations.__name__}, dt={self.dt}, substeps={self.substeps})"
+
+    @property
+    def equations(self) -> Equations:
+        if self._equations.Params is not self._version:
+            raise ValueError(
+                f"{self._equations.__name__} was reloaded after this was made: make the env or model anew."
+            )
+        return self._equations
 
     @cached_property
     def params(self) -> Mapping[str, Any]:

@@ -5,13 +5,14 @@ from functools import reduce
 from typing import Any
 
 from lagrange_envs.compiler.control import repeat
-from lagrange_envs.ops import Number, Vector, ceil, dot, floor, maximum, minimum, solve, sqrt, where
+from lagrange_envs.ops import Number, Vector, ceil, clip, dot, floor, maximum, minimum, solve, sqrt, where
 from lagrange_envs.physics.equations import Equations, Params, on_all_joints
-from lagrange_envs.physics.stops import Stops
 
 MAX_SUBSTEPS = 10_000
 SUBSTEPS_PER_RADIAN = 2.0
 PROBES = 6
+FARTHEST = 5.0
+"""How far from its home, in metres, a slide with a huge range is probed."""
 # The largest rate × substep allowed for damping, for driven or damped swings, and for swings that last.
 DAMPING_LIMIT, SWING_LIMIT, LASTING_LIMIT = 1.0, 0.3, 0.125
 FORGETTING = 1.0
@@ -25,7 +26,7 @@ def needed_substeps(equations: Equations, p: Params, dt: Number) -> Number:
 
     def probe(carry: Any) -> tuple[Any, Any, Any]:
         number, largest, least = carry
-        q = Stops(equations, p).clipped(_pose(equations, number))
+        q = _pose(equations, p, number)
         mass, stiffness = equations.mass_matrix(q, p), equations.stiffness(q, p)
         inverse = [solve(mass, [float(i == j) for j in range(size)]) for i in range(size)]
         mobility = [where(inverse[i][i] > 0, inverse[i][i], math.inf) for i in range(size)]
@@ -47,8 +48,11 @@ def needed_substeps(equations: Equations, p: Params, dt: Number) -> Number:
     return where(rate + sum(most) < math.inf, maximum(ceil(rate * dt), 1.0), math.inf)
 
 
-def _pose(equations: Equations, number: Number) -> Vector:
-    """Pose 0 is all zeros. Later ones fill a turn or ±1 m evenly, by irrational strides."""
-    turns = [number * math.sqrt(index + 2.5) for index in range(len(equations.JOINTS))]
-    spans = [2.0 if joint.slides else math.tau for joint in equations.JOINTS]
-    return [(turn - floor(turn + 0.5)) * span for turn, span in zip(turns, spans, strict=True)]
+def _pose(equations: Equations, p: Params, number: Number) -> Vector:
+    """Pose 0 is home, as near zero as the ranges allow. Later ones fill them, ends included, by irrational strides."""
+    pose = []
+    for index, (joint, (low, high)) in enumerate(zip(equations.JOINTS, equations.joint_ranges(p), strict=True)):
+        turn, home = number * math.sqrt(index + 2.5), clip(0.0, low, high)
+        span = 2.5 * minimum(maximum(high - home, home - low), FARTHEST) if joint.slides else math.tau
+        pose.append(clip(home + (turn - floor(turn + 0.5)) * span, low, high))
+    return pose

@@ -172,7 +172,6 @@ REFERENCE: dict[str, Any] = {
         "pole_velocity": "θ̇"
     },
     "mass_letter": "M",
-    "first_index": 1,
     "sections": {
         "Lagrangian": {
             "L": "T − V",

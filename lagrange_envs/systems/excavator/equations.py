@@ -437,7 +437,7 @@ def body_points(q: Vector, p: Params) -> tuple[Matrix, Matrix]:
 
 def resistance(tip: Vector, p: Params) -> Number:
     """The medium's largest force, in N."""
-    t0 = (sin(p.soil_friction_angle/2 + 3.141592653589793/4)/cos(p.soil_friction_angle/2 + 3.141592653589793/4))*maximum(0.0, p.ground_height - tip[1])
+    t0 = (sin(p.soil_friction_angle/2 + 3.141592653589793/4)/cos(p.soil_friction_angle/2 + 3.141592653589793/4))*maximum(0.0, -tip[1] + p.ground_height)
     return p.bucket_width*t0*(2*p.soil_cohesion + p.soil_density*t0*abs(p.gravity)/2)
 
 
@@ -476,7 +476,6 @@ REFERENCE: dict[str, Any] = {
         "bucket_velocity": "θ̇₄"
     },
     "mass_letter": "D",
-    "first_index": 2,
     "sections": {
         "Lagrangian": {
             "L": "T − V",

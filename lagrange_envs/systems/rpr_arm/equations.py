@@ -437,7 +437,6 @@ REFERENCE: dict[str, Any] = {
         "wrist_velocity": "q̇₃"
     },
     "mass_letter": "M",
-    "first_index": 1,
     "sections": {
         "Lagrangian": {
             "L": "T − V",
