@@ -1,6 +1,6 @@
 """What the env costs stable-baselines3: VecEnv throughput, and PPO's time to solve beside DummyVecEnv.
 
-python -m benchmarks.training [RECIPE ...]
+python -m benchmarks.training [--recipe NAME]
 """
 
 import argparse
@@ -98,10 +98,8 @@ def time_to_solve(name: str, maker: str) -> tuple[str, ...]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("recipes", nargs="*", metavar="RECIPE", default=["ppo-swingup", "ppo-reach", "ppo-dig"])
-    names = parser.parse_args().recipes
-    if unknown := set(names) - set(recipe_names()):
-        parser.error(f"unknown recipe {unknown.pop()!r}; choose from {', '.join(recipe_names())}")
+    parser.add_argument("--recipe", action="append", choices=recipe_names(), help="default: PPO's three")
+    names = parser.parse_args().recipe or ["ppo-swingup", "ppo-reach", "ppo-dig"]
     tune_torch()
     print(throughput_table(), end="\n\n", flush=True)
     rows = [time_to_solve(name, maker) for name in names for maker in MAKERS]

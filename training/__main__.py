@@ -6,11 +6,13 @@ import shlex
 import sys
 from pathlib import Path
 
+from lagrange_envs.cli import Parser
+from lagrange_envs.extras import require
 from lagrange_envs.keywords import parse_keywords
 
 
 def main(argv: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser("python -m training", description="Train an agent from a recipe.")
+    parser = Parser("python -m training", description="Train an agent from a recipe.")
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("recipe", nargs="?", help="a name in training/recipes, or a TOML file")
     source.add_argument("--resume", type=Path, metavar="FOLDER", help="continue an interrupted run")
@@ -24,11 +26,14 @@ def main(argv: list[str] | None = None) -> int:
     try:
         return _run(arguments)
     except (ValueError, OSError, ImportError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"{parser.prog}:", *str(error).split(), file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        return 130
 
 
 def _run(arguments: argparse.Namespace) -> int:
+    require("stable_baselines3", "sb3")
     from training.agent import tune_torch
     from training.recipe import load_recipe
     from training.results import write_results
@@ -51,7 +56,7 @@ def _run(arguments: argparse.Namespace) -> int:
         report = write_results(run.recipe, run.folder)
     except KeyboardInterrupt:
         print(f"Interrupted. Continue with: python -m training --resume {shlex.quote(str(folder))}", file=sys.stderr)
-        return 130
+        raise
     print(f"{report}\n\nThe results are in {folder}")
     return 0
 

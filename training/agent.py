@@ -48,7 +48,7 @@ def new_model(recipe: Recipe, venv: VecEnv) -> BaseAlgorithm:
     try:
         return _prepared(kind(recipe.policy, venv, seed=recipe.seed, **keywords), recipe)
     except (AssertionError, TypeError, RuntimeError) as error:
-        raise ValueError(f"{kind.__name__} refuses these settings: {' '.join(str(error).split())}") from None
+        raise ValueError(f"{kind.__name__} refuses these settings: {error}") from None
 
 
 def actions_of(model: BaseAlgorithm, observations: Any) -> np.ndarray:
