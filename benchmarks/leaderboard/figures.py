@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from benchmarks.leaderboard.contest import Standings
 
@@ -55,7 +55,7 @@ def gap_figure(results: Mapping[str, Standings]) -> Figure:
             panel.plot(gaps, heights, linestyle="", markersize=4, alpha=0.7, **styles[name])
         panel.set_yticks(range(len(names)), names, parse_math=False)
         panel.set_xscale("symlog", linthresh=1, linscale=0.8)
-        panel.xaxis.set_major_formatter("{x:g}")
+        panel.xaxis.set_major_formatter(EngFormatter(sep=""))
         panel.set_title(task, fontsize=10, loc="left")
         _tidy(panel, "x")
     panels[0].set_xlim(left=-0.2)

@@ -10,7 +10,7 @@ from lagrange_envs.evaluation import intervals
 
 COLUMNS = {
     "solved": ("solved", ".0%"),
-    "cost": ("cost", ".4g"),
+    "cost": ("cost", ",.5g"),
     "return": ("return", ".1f"),
     "settling_time": ("settling time (s)", ".2f"),
 }

@@ -144,5 +144,5 @@ class ExtendedKalmanFilter:
             raise ValueError("The filter has no estimate yet: call update with the first observation.")
 
 
-def _transposed(matrices: Floats) -> Floats:
+def _transposed(matrices: Any) -> Floats:
     return matrices.swapaxes(-1, -2)

@@ -64,7 +64,7 @@ class Report:
     def __str__(self) -> str:
         seeds = f"seeds {self.episodes[0]['seed']} to {self.episodes[-1]['seed']}"
         rows = [
-            (name, estimate.text(".1%" if name in RATES else ".4g"), METRICS[name])
+            (name, estimate.text(".1%" if name in RATES else ",.5g"), METRICS[name])
             for name, estimate in self.summary.items()
         ]
         table = tabulate(rows, ("metric", "value [95% interval]", "meaning"), disable_numparse=True)
