@@ -103,8 +103,8 @@ def row(report: Report) -> list[Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--episodes", type=int, default=10, help="of each planner on each task")
-    parser.add_argument("--peer-episodes", type=int, default=30, help="of iLQR and of IPOPT on the swing-up")
+    parser.add_argument("--episodes", type=int, default=4, help="of each planner on each task")
+    parser.add_argument("--peer-episodes", type=int, default=20, help="of iLQR and of IPOPT on the swing-up")
     arguments = parser.parse_args()
     pair = [timed(CART, "swingup", controller, arguments.peer_episodes) for controller in ("ilqr", Ipopt)]
     others = [

@@ -115,7 +115,7 @@ def test_workers_and_a_dask_cluster_give_the_same_episodes():
     local = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
     local["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
-        LocalCluster(n_workers=1, threads_per_worker=2, **local) as cluster,
+        LocalCluster(n_workers=1, threads_per_worker=2, processes=False, protocol="tcp", **local) as cluster,
         Client(cluster) as client,
         joblib.parallel_config("dask"),
     ):

@@ -80,8 +80,14 @@ def evaluate(
 
 def _plain(keywords: Mapping[str, Any]) -> dict[str, Any]:
     """As JSON would give them back, with a description in place of a function or a model."""
-    text = json.dumps(keywords, default=lambda value: value.tolist() if hasattr(value, "tolist") else str(value))
+    text = json.dumps(keywords, default=_stand_in)
     return json.loads(text, parse_constant=str)
+
+
+def _stand_in(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return dict(value)
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _units(model: Any) -> dict[str, str]:
