@@ -8,7 +8,7 @@ from typing import Any
 
 from lagrange_envs.compiler.kernel import Kernel
 
-LEAST_WORK = 100_000
+LEAST_WORK = 300_000
 """Operations that a thread must be given to repay waking it."""
 
 
