@@ -1,4 +1,4 @@
-"""What the env costs stable-baselines3: VecEnv throughput, and PPO's time to solve beside DummyVecEnv.
+"""What the env costs stable-baselines3: PPO's time to solve beside DummyVecEnv.
 
 python -m benchmarks.training [--recipe NAME]
 """
@@ -18,13 +18,11 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 from tabulate import tabulate
 
-from lagrange_envs.registry import registered_ids
 from lagrange_envs.sb3 import make_vec_env
 from training.agent import training_envs, tune_torch
 from training.recipe import load_recipe, recipe_names
 from training.run import Run
 
-ENVS, ROUNDS, ROUND_SECONDS = 256, 3, 0.5
 SOLVED = 0.95
 
 
@@ -56,30 +54,6 @@ class Stopwatch(VecEnvWrapper):
         return result
 
 
-def steps_per_cpu_second(venv: VecEnv) -> float:
-    """With random actions, through the ends of episodes; the median of a few rounds."""
-    venv.action_space.seed(0)
-    actions = np.array([venv.action_space.sample() for _ in range(64 * ENVS)])
-    batches, rates = np.split(actions, 64), []
-    venv.reset()
-    venv.step(batches[0])
-    for _ in range(ROUNDS):
-        start, steps = time.process_time(), 0
-        while (seconds := time.process_time() - start) < ROUND_SECONDS:
-            for batch in batches:
-                venv.step(batch)
-            steps += len(batches) * ENVS
-        rates.append(steps / seconds)
-    return float(np.median(rates))
-
-
-def throughput_table() -> str:
-    cases = [("CartPole-v1", "DummyVecEnv"), *((id, "make_vec_env") for id in registered_ids())]
-    rates = [steps_per_cpu_second(MAKERS[maker](id, ENVS, 0)) for id, maker in cases]
-    rows = [(*case, f"{rate:,.0f}", f"{rate / rates[0]:.0f}×") for case, rate in zip(cases, rates, strict=True)]
-    return tabulate(rows, (f"{ENVS} envs", "VecEnv", "steps per CPU second", "ratio"), "github")
-
-
 def time_to_solve(name: str, maker: str) -> tuple[str, ...]:
     """Both VecEnvs give the same numbers, so the two runs learn alike and stop at the same step."""
     recipe = load_recipe(name, {"stop_at": SOLVED})
@@ -101,7 +75,6 @@ def main() -> None:
     parser.add_argument("--recipe", action="append", choices=recipe_names(), help="default: PPO's three")
     names = parser.parse_args().recipe or ["ppo-swingup", "ppo-reach", "ppo-dig"]
     tune_torch()
-    print(throughput_table(), end="\n\n", flush=True)
     rows = [time_to_solve(name, maker) for name in names for maker in MAKERS]
     print(tabulate(rows, ("recipe", "VecEnv", "steps", "solved", "wall s (CPU s)", "env's share (of CPU)"), "github"))
 

@@ -5,9 +5,11 @@ from pathlib import Path
 
 def with_section(page: str, name: str, text: str) -> str:
     """`page` with `text` between `<!-- name -->` and `<!-- /name -->`."""
-    before, rest = page.split(opening := f"<!-- {name} -->")
-    _, after = rest.split(closing := f"<!-- /{name} -->")
-    return f"{before}{opening}\n{text}\n{closing}{after}"
+    before, opening, rest = page.partition(f"<!-- {name} -->")
+    _, closing, after = rest.partition(f"<!-- /{name} -->")
+    if not closing:
+        raise ValueError(f"The page has no place for the {name}, between <!-- {name} --> and <!-- /{name} -->.")
+    return f"{before}{opening}\n\n{text}\n\n{closing}{after}"
 
 
 def replace_section(path: Path, name: str, text: str) -> None:

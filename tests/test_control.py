@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from support import ARM, CART, DOUBLE, EXCAVATOR, make
 
-from lagrange_envs import make_model
+from lagrange_envs import evaluate, make_model
 from lagrange_envs.control import Controller, controllers_for, make_controller
 
 POSITIONS = ["cart_position", "pole_cos", "pole_sin"]
@@ -202,3 +202,11 @@ def test_refuses_other_envs_and_bad_observations():
         with pytest.raises(ValueError, match="observation"):
             controller(observation)
     assert controller([[0, 1, 0, 0, 0]]).shape == (1, 1)
+
+
+def test_ignoring_the_soil_tracks_worse():
+    def error(model):
+        report = evaluate(EXCAVATOR, "computed_torque", 4, controller_options={"model": model}, timed=0)
+        return report.summary["tracking_error"].value
+
+    assert error(make_model(EXCAVATOR, {"bucket_width": 0})) > 3 * error("nominal")

@@ -5,7 +5,6 @@ import pytest
 
 from benchmarks.leaderboard import compete, publish
 from benchmarks.leaderboard.__main__ import main
-from benchmarks.leaderboard.publish import BEGIN, END
 
 MINE = "_idle | $\\x$ <b>"
 
@@ -38,7 +37,7 @@ def test_each_difficulty_starts_from_the_nominal_episodes(results):
 
 def test_publishing_replaces_only_its_own_part_and_keeps_names_as_text(results, tmp_path):
     page = tmp_path / "page.md"
-    page.write_text(f"before\n{BEGIN}\nstale\n{END}\nafter\n")
+    page.write_text("before\n<!-- leaderboard -->\nstale\n<!-- /leaderboard -->\nafter\n")
     publish(results, page)
     text = page.read_text("utf-8")
     assert text.startswith("before\n") and text.endswith("after\n") and "stale" not in text

@@ -71,6 +71,7 @@ def test_episode_statistics_equal_those_over_single_envs(mode):
     assert_same(*([list(env.return_queue), list(env.length_queue)] for env in envs))
 
 
+@pytest.mark.skipif(not hasattr(wrappers.vector, "RecordVideo"), reason="this Gymnasium cannot record batches")
 def test_vector_wrappers_normalise_and_record(tmp_path):
     vector = wrappers.vector
     env = gym.make_vec(ARM, 4, render_mode="rgb_array", render_size=(96, 64), duration=0.2, extra_info=["cost_terms"])

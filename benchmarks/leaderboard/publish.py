@@ -1,23 +1,21 @@
 """Writes the standings into a Markdown page, with their plots beside it."""
 
 import os
-import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from benchmarks.leaderboard.contest import Standings
 from benchmarks.leaderboard.figures import gap_figure, robustness_figure
 from benchmarks.leaderboard.tables import nominal_table, robustness_table
+from docs.sections import with_section
 
-BEGIN, END = "<!-- leaderboard: begin -->", "<!-- leaderboard: end -->"
+SECTION = "leaderboard"
 
 
 def template(page: Path) -> str:
     """The page's present text, or that of a new page. Only what lies between its two markers is ever replaced."""
-    text = page.read_text("utf-8") if page.exists() else f"# Leaderboard\n\n{BEGIN}\n{END}\n"
-    if not 0 <= text.find(BEGIN) < text.find(END):
-        raise ValueError(f"{page} exists, but has no place for the leaderboard between {BEGIN} and {END}.")
-    return text
+    text = page.read_text("utf-8") if page.exists() else f"# Leaderboard\n\n<!-- {SECTION} --><!-- /{SECTION} -->\n"
+    return with_section(text, SECTION, "")
 
 
 def publish(results: Mapping[str, Standings], page: str | os.PathLike[str]) -> str:
@@ -31,5 +29,5 @@ def publish(results: Mapping[str, Standings], page: str | os.PathLike[str]) -> s
         robustness_figure(results).savefig(images / f"{page.stem}_robustness.png")
         parts += [f"![Solved rates with 95% intervals as conditions worsen](images/{page.stem}_robustness.png)", table]
     content = "\n\n".join(parts)
-    page.write_text(re.sub(f"(?s){BEGIN}.*{END}", lambda _: f"{BEGIN}\n\n{content}\n\n{END}", text), "utf-8")
+    page.write_text(with_section(text, SECTION, content), "utf-8")
     return content

@@ -5,14 +5,13 @@ is the goal and its velocity at the step's end. Each kernel's first arrays are
 (model table, scales, targets, knots), where `scales` are the roots of the cost weights.
 """
 
-import functools
 
 from lagrange_envs.compiler.control import counting, if_any
 from lagrange_envs.compiler.dual import slope_of, value_of
 from lagrange_envs.compiler.kernel import Kernel, build_kernel
 from lagrange_envs.compiler.memory import Array, Block
 from lagrange_envs.ops import Number, Vector, clip, dot, maximum, where
-from lagrange_envs.physics.equations import Equations, driven_joints
+from lagrange_envs.physics.equations import Equations, cached_by_equations, driven_joints
 from lagrange_envs.physics.formulas import WIDTH, Formulas, seeded
 from lagrange_envs.physics.vectors import minus, plus, scaled, times
 from lagrange_envs.tasks import Moment, Task
@@ -47,7 +46,7 @@ class Stage:
         return state, planned_residuals(task, now, self.scales), now
 
 
-@functools.cache
+@cached_by_equations
 def trial_kernel(equations: Equations, task_type: type[Task]) -> Kernel:
     """Plays variations on a plan, one in each lane, for as many steps T as the argument says.
 
@@ -78,7 +77,7 @@ def trial_kernel(equations: Equations, task_type: type[Task]) -> Kernel:
     return build_kernel("trials", WIDTH, 9, body)
 
 
-@functools.cache
+@cached_by_equations
 def expansion_kernel(equations: Equations, task_type: type[Task]) -> Kernel:
     """Differentiates steps, one in each lane. The argument is a knot's size k.
 

@@ -1,12 +1,12 @@
 """`lagrange-envs evaluate`."""
 
 import argparse
-import os
 import pkgutil
 import sys
 from pathlib import Path
 from typing import Any
 
+from lagrange_envs.errors import check_choice, check_writable
 from lagrange_envs.extras import require
 from lagrange_envs.keywords import parse_keywords
 
@@ -36,7 +36,6 @@ def run(arguments: argparse.Namespace) -> None:
     from lagrange_envs.evaluation import evaluate
 
     _check_outputs(arguments.json, arguments.plot)
-    sys.path.insert(0, os.getcwd())  # as `python -m` does, so that the user's modules are found
     options = parse_keywords(arguments.option)
     settings = {
         "episodes": arguments.episodes,
@@ -60,12 +59,9 @@ def run(arguments: argparse.Namespace) -> None:
 def _check_outputs(report: Path | None, plot: Path | None) -> None:
     """Before the episodes are played, not after."""
     for path in filter(None, (report, plot)):
-        if path.is_dir() or not path.parent.is_dir():
-            raise ValueError(f"Cannot write {path}: it must name a file in a folder that exists.")
+        check_writable(path)
     if plot:
         from matplotlib.backend_bases import FigureCanvasBase
-
-        from lagrange_envs.errors import check_choice
 
         check_choice("type of plot file", plot.suffix[1:].lower(), FigureCanvasBase.get_supported_filetypes())
 
