@@ -206,7 +206,7 @@ def test_refuses_other_envs_and_bad_observations():
 
 def test_ignoring_the_soil_tracks_worse():
     def error(model):
-        report = evaluate(EXCAVATOR, "computed_torque", 4, controller_options={"model": model}, timed=0)
+        report = evaluate(EXCAVATOR, "computed_torque", 4, controller_options={"model": model})
         return report.summary["tracking_error"].value
 
     assert error(make_model(EXCAVATOR, {"bucket_width": 0})) > 3 * error("nominal")
