@@ -5,7 +5,6 @@ is the goal and its velocity at the step's end. Each kernel's first arrays are
 (model table, scales, targets, knots), where `scales` are the roots of the cost weights.
 """
 
-
 from lagrange_envs.compiler.control import counting, if_any
 from lagrange_envs.compiler.dual import slope_of, value_of
 from lagrange_envs.compiler.kernel import Kernel, build_kernel

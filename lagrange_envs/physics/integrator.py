@@ -111,9 +111,10 @@ def _runge_kutta(
     qd = [where(is_held, 0.0, rate) for is_held, rate in zip(held, qd, strict=True)]
 
     def later_stages(quick: bool) -> tuple[list[Vector], Any]:
-        """Their accelerations, and whether some turn was too large for the `quick` way.
+        """The (q, q̇) that they lead to, and whether some turn was too large for the `quick` way.
 
-        That takes each pose's sines and cosines from the last one's, by a small rotation.
+        That takes each pose's sines and cosines from the last one's, by a small rotation. The stages'
+        rates are written out in terms of their accelerations.
         """
         half, pose, accelerations, too_far = h / 2, list(q), [first], False
         drift, bend = scaled(qd, half), scaled(first, half * half)
@@ -126,15 +127,14 @@ def _runge_kutta(
                     pose[i] = pose[i] + move[i]
             mass, bias = equations.dynamics(pose, plus(qd, accelerations[-1], span), p)
             accelerations.append(solve(mass, minus(tau, bias), held))
-        return accelerations[1:], too_far
+        _, second, third, fourth = accelerations
+        middle = plus(second, third)
+        early = plus(first, middle)
+        return [plus(q, plus(qd, early, h / 6), h), plus(qd, plus(plus(early, middle), fourth), h / 6)], too_far
 
-    # RK4, with the stages' rates written out in terms of their accelerations.
-    stages, too_far = later_stages(quick=True)
-    second, third, fourth = when(too_far, lambda: later_stages(quick=False)[0], stages, likely=False)
-    middle = plus(second, third)
-    early = plus(first, middle)
-    q, qd = plus(q, plus(qd, early, h / 6), h), plus(qd, plus(plus(early, middle), fourth), h / 6)
-    return q, qd, tau, (total, h, held)
+    end, too_far = later_stages(quick=True)
+    end_q, end_qd = when(too_far, lambda: later_stages(quick=False)[0], end, likely=False)
+    return end_q, end_qd, tau, (total, h, held)
 
 
 def _soil(equations: Equations, mass: Matrix, q: Vector, qd: Vector, force: Vector, p: Params, h: Number) -> Any:
