@@ -9,9 +9,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from lagrange_envs.evaluation import command as evaluate_command
+from lagrange_envs.evaluation.command import ID_HELP
 from lagrange_envs.keywords import parse_keywords
-
-ID_HELP = "such as CartPendulum-v0, or MODULE:ID for a system of your own"
 
 
 class Parser(argparse.ArgumentParser):

@@ -115,7 +115,7 @@ def _lines(name: str, value: Any) -> Iterator[str]:
 
 
 def _pose(system: System, model: Model) -> Floats:
-    low, high = np.array(system.equations.joint_ranges(system.equations.Params(*model.values)), float).T
+    low, high = np.array(system.equations.joint_ranges(model.p), float).T
     return np.array(system.scene.diagram_pose or (0.4 * low + 0.6 * high).round(2))
 
 

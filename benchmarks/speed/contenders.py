@@ -138,7 +138,7 @@ def forward_dynamics(count: int) -> tuple[Timer, Timer]:
     data, aba = twin.createData(), pinocchio.aba
     q, qd, tau = np.random.default_rng(0).normal(size=(3, 4096, 3))
     rows = list(zip(q, qd, tau, strict=True))
-    damping = model.equations.damping(model.equations.Params(*model.values))
+    damping = model.equations.damping(model.p)
     np.testing.assert_allclose(aba(twin, data, q[0], qd[0], tau[0] - qd[0] * damping), model.forward_dynamics(*rows[0]))
     if count == 1:
         ours = timer(lambda index: model.forward_dynamics(*rows[index % 4096]))

@@ -59,7 +59,7 @@ class Filtered:
         self._last_goal = goal
         q, qd = (list(half) for half in np.split(state.T, 2))
         rest = [0.0] * model.effort_limits.shape[-1]
-        now = task.moment(model.equations.Params(*model.values.T), q, qd, rest, goal.T, velocity.T)
+        now = task.moment(model.p, q, qd, rest, goal.T, velocity.T)
         features = all_features(task, now, now, rest, 0.0)
         for unknown in ("time", "previous_action", "true_state", "params", "achieved_goal"):
             features.pop(unknown, None)

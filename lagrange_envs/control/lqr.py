@@ -52,7 +52,7 @@ def regulator_gain(task: Task, model: Model, weights: Mapping[str, float]) -> Fl
     size = 2 * n + m
     a, b = model.linearize(np.zeros(2 * n), np.zeros(m))
     point = seeded([0.0] * size, np.arange(size))
-    now = task.moment(model.equations.Params(*model.values), point[:n], point[n:-m], point[-m:])
+    now = task.moment(model.p, point[:n], point[n:-m], point[-m:])
     slopes = np.array(
         [
             np.sqrt(weights[name]) * slope_of(entry) * np.ones(size)

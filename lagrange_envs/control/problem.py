@@ -40,7 +40,7 @@ class Problem:
 
         joints, point = list(np.zeros(n)), list(np.zeros(2))
         with np.errstate(all="ignore"):
-            now = task.moment(model.equations.Params(*model.values), joints, joints, joints[:m], point, point)
+            now = task.moment(model.p, joints, joints, joints[:m], point, point)
             self._outputs = 2 * n + len(kernels.planned_residuals(task, now, list(self.scales)))
         self._model, self._task_type = model, type(task)
 

@@ -130,7 +130,7 @@ def as_rows(what: str, value: ArrayLike, count: int, size: int) -> Floats:
 
 def joint_ranges(model: Model) -> tuple[Floats, Floats]:
     """The low and the high ends (…, n) of each joint's stops, or else of its travel."""
-    ranges = model.equations.joint_ranges(model.equations.Params(*model.values.T))
+    ranges = model.equations.joint_ranges(model.p)
     low, high = (np.stack(np.broadcast_arrays(*ends), axis=-1) for ends in zip(*ranges, strict=True))
     return low, high
 
@@ -142,7 +142,7 @@ def middle_pose(model: Model) -> Floats:
 
 def joint_damping(model: Model) -> Floats:
     """The diagonal of B: (…, n)."""
-    return np.stack(np.broadcast_arrays(*model.equations.damping(model.equations.Params(*model.values.T))), -1)
+    return np.stack(np.broadcast_arrays(*model.equations.damping(model.p)), -1)
 
 
 def mobility(model: Model, q: Floats) -> Floats:

@@ -127,9 +127,12 @@ class Simulated:
         goals = [as_floats("A goal", goal) for goal in (achieved_goal, desired_goal)]
         if any(check_finite("A goal", goal).shape[-1:] != (2,) for goal in goals):
             raise ValueError(f"Goals must have shape (…, 2), not {goals[0].shape} and {goals[1].shape}.")
-        kind, weight = REWARDS.index(str(self.options.reward)), np.ravel(self.task.cost_weights["distance"])[0]
+        simulation = self.simulation
+        weights = simulation.tuning.row(0)[simulation.layouts.tuning["weights"]]
+        weight = weights[list(simulation.task.cost_weights).index("distance")]
+        kind = REWARDS.index(str(self.options.reward))
         achieved, desired = (list(np.moveaxis(goal, -1, 0)) for goal in goals)
-        return np.asarray(goal_reward(self.simulation.task, kind, weight, achieved, desired))[()]
+        return np.asarray(goal_reward(simulation.task, kind, weight, achieved, desired))[()]
 
     def _read(self, *fields: str) -> Any:
         if not self.simulation.started:
@@ -152,8 +155,6 @@ class Simulated:
     def _finish_step(self, rewards: Floats) -> tuple[dict[str, Any], NDArray[np.bool_]]:
         """Apply a user's reward function in place. Gives the extra info with a row for each env, and which stepped."""
         simulation, options = self.simulation, self.options
-        if not simulation.recorded:
-            return {}, np.ones(simulation.count, bool)
         records = {name: simulation.extras[:, part] for name, part in simulation.recorded.items()}
         stepped = records["stepped"][:, 0] > 0
         if callable(options.reward) and stepped.any():

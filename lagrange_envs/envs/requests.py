@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lagrange_envs.envs.layouts import Layouts
+from lagrange_envs.compiler.table import Layout
 from lagrange_envs.errors import LARGEST, as_floats, check_finite, is_number
 from lagrange_envs.physics.equations import Equations
 from lagrange_envs.tasks import Task
@@ -46,10 +46,9 @@ def parse_mask(mask: Any, count: int) -> NDArray[np.bool_]:
 
 
 def request_rows(
-    task: Task, options: Mapping[str, Any], chosen: NDArray[np.bool_] | None, count: int, batched: bool
+    task: Task, layout: Layout, options: Mapping[str, Any], chosen: NDArray[np.bool_] | None, count: int, batched: bool
 ) -> NDArray[np.float64]:
     """In the layout `Layouts.request`: one row for all envs, or one for each."""
-    layout = Layouts(task).request
     given: dict[str, NDArray[Any]] = {"chosen": np.ones(1) if chosen is None else chosen[:, None]}
     for name, size in (("state", 2 * len(task.equations.JOINTS)), ("goal", 2)):
         if options.get(name) is not None:

@@ -6,6 +6,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 from gymnasium.error import ResetNeeded
+from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
 from lagrange_envs.compiler.random import keys_from_seeds
@@ -79,7 +80,7 @@ class Simulation:
         self._float32_strides = np.empty(self.action_shape, np.float32).strides
 
     def _keeps_final(self) -> bool:
-        return self.options.autoreset_mode.name == "SAME_STEP"
+        return self.options.autoreset_mode == AutoresetMode.SAME_STEP
 
     def _connect(self) -> None:
         """Lay out what the kernels are called with. Needed again whenever a table or an option changes."""
@@ -143,7 +144,7 @@ class Simulation:
         chosen = None if mask is None else requests.parse_mask(mask, self.count)
         if not self.started and chosen is not None and not chosen.all():
             raise ResetNeeded("Reset all envs before resetting some of them with reset_mask.")
-        rows = requests.request_rows(self.task, options, chosen, self.count, self.batched)
+        rows = requests.request_rows(self.task, self.layouts.request, options, chosen, self.count, self.batched)
         if options.get("state") is not None:
             extremes = parameter_extremes(equations, self.nominal.values, self.options.randomize)
             requests.check_within_stops(equations, rows[..., self.layouts.request["state"]], extremes, chosen)

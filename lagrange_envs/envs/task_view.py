@@ -36,7 +36,7 @@ class TaskView:
         point = _columns("goal", goal, 2) if task.route_size else []
         velocity = _columns("goal_velocity", goal_velocity, 2)[: len(point)]
         batch = np.broadcast_shapes(model.values.shape[:-1], *(column.shape for column in (*x, *u, *point, *velocity)))
-        now = task.moment(model.equations.Params(*model.values.T), x[:n], x[n:], u, point, velocity)
+        now = task.moment(model.p, x[:n], x[n:], u, point, velocity)
         return {
             name: np.stack([np.broadcast_to(entry, batch) for entry in entries], axis=-1)
             for name, entries in task.residuals(now).items()

@@ -10,12 +10,13 @@ from lagrange_envs.errors import check_choice, check_writable
 from lagrange_envs.extras import require
 from lagrange_envs.keywords import parse_keywords
 
+ID_HELP = "such as CartPendulum-v0, or MODULE:ID for a system of your own"
 ALGORITHMS = ("A2C", "DDPG", "DQN", "PPO", "SAC", "TD3")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("id", metavar="ID", help="such as CartPendulum-v0, or MODULE:ID for a system of your own")
+    add("id", metavar="ID", help=ID_HELP)
     add("--controller", default="ilqr", help="a name (default ilqr), MODULE:FACTORY, or an SB3 model's .zip")
     add("--episodes", type=int, default=100, help="default 100")
     add("--seed", type=int, default=0, help="of the first episode; default 0")
@@ -48,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
     }
     if misplaced := sorted(options.keys() & {*settings, "id", "controller"}):
         raise ValueError(f"{misplaced[0]} is not an option of the env: see --help.")
-    report = evaluate(arguments.id, _controller(arguments, options), **settings, **options)
+    report = evaluate(arguments.id, _controller(arguments), **settings, **options)
     print(report)
     if arguments.json:
         (report if arguments.trajectories else replace(report, trajectories=None)).save(arguments.json)
@@ -66,17 +67,17 @@ def _check_outputs(report: Path | None, plot: Path | None) -> None:
         check_choice("type of plot file", plot.suffix[1:].lower(), FigureCanvasBase.get_supported_filetypes())
 
 
-def _controller(arguments: argparse.Namespace, options: dict[str, Any]) -> Any:
+def _controller(arguments: argparse.Namespace) -> Any:
     text = arguments.controller
     if text.endswith(".zip"):
-        return _load_model(Path(text), arguments.algorithm, arguments.id, options)
+        return _load_model(Path(text), arguments.algorithm)
     try:
         return pkgutil.resolve_name(text) if ":" in text else text
     except AttributeError as error:
         raise ValueError(f"Cannot find {text}: {error}.") from None
 
 
-def _load_model(path: Path, algorithm: str, id: str, options: dict[str, Any]) -> Any:
+def _load_model(path: Path, algorithm: str) -> Any:
     require("stable_baselines3", "sb3")
     import stable_baselines3
     from stable_baselines3.common.save_util import load_from_zip_file

@@ -114,12 +114,12 @@ class Model:
     @cached_property
     def effort_limits(self) -> Floats:
         """(m,): the largest force or torque on each driven joint."""
-        return _frozen(self._stacked(self.equations.effort_limits(self._p)))
+        return _frozen(self._stacked(self.equations.effort_limits(self.p)))
 
     @cached_property
     def joint_limits(self) -> Floats:
         """(n, 2): each joint's low and high stop, infinite where it has none."""
-        ranges = zip(self.equations.JOINTS, self.equations.joint_ranges(self._p), strict=True)
+        ranges = zip(self.equations.JOINTS, self.equations.joint_ranges(self.p), strict=True)
         rows = [self._stacked(limits if joint.has_stops else (-np.inf, np.inf)) for joint, limits in ranges]
         return _frozen(np.stack(rows, axis=-2))
 
@@ -205,7 +205,8 @@ class Model:
         return jacobian[..., :size].copy(), jacobian[..., size:].copy()
 
     @property
-    def _p(self) -> Any:
+    def p(self) -> Any:
+        """The parameters as the generated equations and tasks take them."""
         return self.equations.Params(*self.values.T)
 
     def _stacked(self, columns: Any) -> Floats:
