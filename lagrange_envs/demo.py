@@ -9,7 +9,8 @@ from lagrange_envs.animation import save_animation
 from lagrange_envs.control import make_controller
 from lagrange_envs.envs.options import OPTION_NAMES
 from lagrange_envs.envs.single import LagrangeEnv
-from lagrange_envs.errors import check_mapping, check_writable
+from lagrange_envs.errors import check_mapping
+from lagrange_envs.files import check_writable
 from lagrange_envs.registry import find_system
 
 MAX_FRAMES = 10_000

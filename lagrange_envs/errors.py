@@ -4,10 +4,10 @@ import difflib
 import math
 from collections.abc import Collection, Mapping
 from numbers import Integral, Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
+from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
 LARGEST = 1e12
@@ -18,12 +18,24 @@ class SimulationError(ValueError):
     """The motion diverged, or the parameters are too stiff to integrate."""
 
 
+class UnknownOption(ValueError, TypeError):
+    """Also the TypeError that Python would raise, by which libraries such as TorchRL probe for keywords."""
+
+
+class NoEpisodeYet(ResetNeeded, AttributeError):
+    """An attribute of the episode was read before the first reset. `hasattr` answers, and does not raise."""
+
+
 def check_choice(what: str, value: Any, choices: Collection[str]) -> str:
     if isinstance(value, str) and value in choices:
         return value
+    raise ValueError(f"Unknown {what} {value!r}. {suggestion(value, choices)}")
+
+
+def suggestion(value: Any, choices: Collection[str]) -> str:
     nearest = difflib.get_close_matches(str(value), list(choices), n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    raise ValueError(f"Unknown {what} {value!r}.{hint} Valid choices: {', '.join(choices) or 'none'}.")
+    hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
+    return f"{hint}Valid choices: {', '.join(choices) or 'none'}."
 
 
 def is_number(value: Any, kind: type = Real) -> bool:
@@ -68,9 +80,3 @@ def check_finite(what: str, array: NDArray[np.float64], largest: float = math.in
         size = "" if largest == math.inf else f" and below {largest:g} in size"
         raise ValueError(f"{what} must be finite{size}, but has {array[index]}{f' at {index}' * bool(index)}.")
     return array
-
-
-def check_writable(path: Path) -> None:
-    """For use before long work whose result goes there."""
-    if path.is_dir() or not path.parent.is_dir():
-        raise ValueError(f"Cannot write {path}: it must name a file in a folder that exists.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import pkgutil
+import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -19,8 +20,17 @@ ENTRY_POINT = "lagrange_envs.envs.single:LagrangeEnv"
 VECTOR_ENTRY_POINT = "lagrange_envs.envs.vector:LagrangeVectorEnv"
 
 
+class Registered(str):
+    """A system in an `EnvSpec`. In JSON it is the text "ID from MODULE"; in a pickle it carries the system."""
+
+    system: System
+
+
 def register(id: str, system: System | str) -> None:
     """Give a system an id. Naming it as "module:attribute" puts off its import until it is used."""
+    if not isinstance(system, str):
+        name = Registered(f"{id} from {sys._getframe(1).f_globals.get('__name__')}")
+        name.system, system = system, name
     gymnasium.register(id, ENTRY_POINT, vector_entry_point=VECTOR_ENTRY_POINT, kwargs={"system": system})
 
 
@@ -39,7 +49,14 @@ def find_system(id: str) -> System:
 
 
 def load_system(system: System | str) -> System:
-    return pkgutil.resolve_name(system) if isinstance(system, str) else system
+    if isinstance(system, Registered):
+        return system.system
+    if not isinstance(system, str):
+        return system
+    id, _, module = system.partition(" from ")
+    if not module:
+        return pkgutil.resolve_name(system)
+    return find_system(id if id in gymnasium.registry else f"{module}:{id}")
 
 
 def make_model(

@@ -157,8 +157,8 @@ class Track(Reach):
     def route(self, p: Params, random: Random) -> Vector:
         route = []
         for joint, (low, high) in zip(self.equations.JOINTS, self.equations.joint_ranges(p), strict=True):
-            amplitude = random.uniform(0.3, 1.0) * (1.0 if joint.turns_freely else 0.4 * (high - low))
-            margin = 0.0 if joint.turns_freely else amplitude
+            amplitude = random.uniform(0.3, 1.0) * (1.0 if joint.is_free_hinge else 0.4 * (high - low))
+            margin = 0.0 if joint.is_free_hinge else amplitude
             centre = random.uniform(low + margin, high - margin)
             route += [centre, amplitude, random.uniform(*self.frequencies), random.uniform(0.0, math.tau)]
         return route

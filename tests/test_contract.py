@@ -92,6 +92,7 @@ def assert_batch_equals_singles(id, count, mode, steps, **options):
 def test_checkers_pass_without_warnings(id, task):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        warnings.filterwarnings("ignore", ".*Box observation space m.* is -?infinity")  # as for CartPole-v1
         check_env(make(id, task=task, render_mode="rgb_array"))
         check_sb3_env(gym.make(id, task=task))
 

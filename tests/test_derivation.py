@@ -1,64 +1,22 @@
 """Generated files, users' own descriptions, and the reference."""
 
-import importlib
 import re
-import textwrap
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from own_systems import HEADER, Still
 from support import SYSTEMS, random_params, random_states
 
 import lagrange_envs
 from lagrange_envs import ops
 from lagrange_envs.derivation import derive, generated_path, generated_source
-from lagrange_envs.tasks import Reach, Start, Task, Track
+from lagrange_envs.tasks import Reach, Start, Track
 
 ROOT = Path(__file__).parents[1]
 DESCRIPTIONS = [*sorted(ROOT.glob("lagrange_envs/systems/*/description.py")), ROOT / "examples/double_pendulum.py"]
-HEADER = """
-import sympy as sp
-from lagrange_envs.derivation import Mechanism, direction, point
-mechanism = m = Mechanism()
-mass = m.parameter("mass", 2, "kg")
-x = m.slide("block", max_effort=1)
-m.tip = point(x, 0)
-"""
-
-
-class Still(Task):
-    tolerance, cost_weights = 0.1, {"position": 1.0}
-
-    def start(self, p, random):
-        size = len(self.equations.JOINTS)
-        return Start([random.uniform() for _ in range(size)], [0.0] * size)
-
-    def residuals(self, now):
-        return {"position": now.q}
-
-    def error(self, now):
-        return abs(now.q[0])
-
-
-@pytest.fixture
-def build(tmp_path, monkeypatch, request):
-    """Derives and registers a description, and gives its id."""
-    name = re.sub(r"\W", "_", request.node.name)[:60]
-    monkeypatch.syspath_prepend(tmp_path)
-
-    def build(body, task=Still):
-        (tmp_path / f"{name}.py").write_text(HEADER + textwrap.dedent(body))
-        derive(tmp_path / f"{name}.py")
-        importlib.invalidate_caches()
-        equations = importlib.reload(importlib.import_module(f"{name}_equations"))
-        gym.registry.pop("Own-v0", None)
-        lagrange_envs.register("Own-v0", lagrange_envs.System(equations, {"task": task}))
-        return "Own-v0"
-
-    yield build
-    gym.registry.pop("Own-v0", None)
 
 
 @pytest.mark.parametrize("description", DESCRIPTIONS, ids=lambda path: path.parent.name)

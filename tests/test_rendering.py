@@ -93,3 +93,15 @@ def test_single_wrappers_stack():
     env.reset(seed=0)
     observation, _, _, truncated, info = [env.step(action) for action in random_actions(env, 5)][-1]
     assert (observation.shape, truncated, info["episode"]["l"], len(env.render())) == ((3, 6), True, 5, 6)
+
+
+def test_human_mode_lets_no_events_pile_up():
+    from lagrange_envs.rendering.backend import pygame
+
+    env = gym.make(CART, render_mode="human", dt=0.001, render_size=(32, 32))
+    env.reset(seed=0)
+    for _ in range(20):
+        pygame.event.post(pygame.event.Event(pygame.KEYDOWN, key=pygame.K_a))
+        env.step([0])
+    assert not pygame.event.get(pygame.KEYDOWN)
+    env.close()

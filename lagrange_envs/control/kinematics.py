@@ -22,7 +22,7 @@ class InverseKinematics:
         self._low, self._high = np.moveaxis(model.joint_limits, -1, 0)
         low, high = joint_ranges(model)
         self._span = high - low
-        self._turning = np.array([joint.turns_freely for joint in model.equations.JOINTS])
+        self._turning = np.array([joint.is_free_hinge for joint in model.equations.JOINTS])
         fractions = np.random.default_rng(0).random((STARTS, 1, q.shape[1]))
         self._starts = np.broadcast_to(low + fractions * self._span, (STARTS, *q.shape))
         self._searched = np.full((len(q), 2), np.inf)

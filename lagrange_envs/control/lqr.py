@@ -26,7 +26,7 @@ class LQR(Controller):
                 f"{type(self).__name__} needs a task without a goal, on a system that can rest at q = 0. "
                 "Use computed_torque or ilqr."
             )
-        self._turning = [index for index, joint in enumerate(joints) if joint.turns_freely]
+        self._turning = [index for index, joint in enumerate(joints) if joint.is_free_hinge]
         self._tune()
 
     def begin(self, situation: Situation) -> None:

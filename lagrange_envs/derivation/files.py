@@ -8,6 +8,7 @@ from traceback import extract_tb
 from lagrange_envs.derivation.emit import BANNER, emit
 from lagrange_envs.derivation.lagrange import Derivation
 from lagrange_envs.derivation.mechanism import Mechanism
+from lagrange_envs.files import write_text
 
 
 def generated_path(description: Path) -> Path:
@@ -38,7 +39,7 @@ def derive(description: Path | str) -> Path:
     target = generated_path(description)
     if target.exists() and not target.read_text(encoding="utf-8-sig").startswith(BANNER):
         raise ValueError(f"{target} is not a generated file, so it will not be overwritten. Move or rename it.")
-    target.write_text(generated_source(description), encoding="utf-8")
+    write_text(target, generated_source(description))
     # Python trusts bytecode whose source has the same size and second of writing.
     Path(cache_from_source(str(target))).unlink(missing_ok=True)
     return target

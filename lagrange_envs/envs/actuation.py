@@ -11,6 +11,7 @@ from lagrange_envs.envs.options import ACTIONS
 from lagrange_envs.envs.scope import Scope
 from lagrange_envs.envs.servo import position_servo, velocity_servo
 from lagrange_envs.ops import Number, Vector, clip, floor, minimum, sincos, where
+from lagrange_envs.periodicity import periodic_joints
 from lagrange_envs.physics.equations import Equations, Matrix, Params, driven_joints
 from lagrange_envs.physics.integrator import advance, free_waves, limited, with_waves
 from lagrange_envs.physics.vectors import plus, scaled
@@ -60,7 +61,8 @@ def move(scope: Scope, actions: Array, p: Params) -> tuple[Vector, Vector, Vecto
     timing = tick, scope.plant.substeps * settings.tick_share, settings.substeps_per_radian
 
     def servo(q: Vector, qd: Vector) -> Vector:
-        speeds = when(settings.action == POSITION, lambda: position_servo(equations, q, command, p), command)
+        periodic = periodic_joints(scope.task)
+        speeds = when(settings.action == POSITION, lambda: position_servo(equations, periodic, q, command, p), command)
         return velocity_servo(equations, q, qd, speeds, p, tick)
 
     def run_tick(carry: Any) -> tuple[Any, Any, Any]:

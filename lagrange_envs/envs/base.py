@@ -1,10 +1,10 @@
 """What a single env and a batch have in common. On a batch, every array has a leading axis of envs."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike, NDArray
 
 from lagrange_envs.envs import spaces
@@ -15,8 +15,9 @@ from lagrange_envs.envs.rewards import goal_reward
 from lagrange_envs.envs.simulation import Simulation
 from lagrange_envs.envs.snapshot import Snapshot
 from lagrange_envs.envs.task_view import TaskView
-from lagrange_envs.errors import as_floats, check_finite
+from lagrange_envs.errors import NoEpisodeYet, as_floats, check_finite
 from lagrange_envs.physics.model import Floats, Model
+from lagrange_envs.plain import FrozenDict, as_plain
 from lagrange_envs.registry import load_system
 from lagrange_envs.system import System
 
@@ -26,6 +27,8 @@ class Simulated:
 
     metadata: dict[str, Any] = {"render_modes": list(RENDER_MODES), "render_fps": 50}  # noqa: RUF012
     render_mode: str | None
+    np_random: np.random.Generator
+    np_random_seed: int
 
     def _build(self, system: System | str, count: int, batched: bool, keywords: Mapping[str, Any]) -> tuple[Any, Any]:
         """Returns one env's observation and action spaces."""
@@ -37,7 +40,7 @@ class Simulated:
             self.metadata["render_fps"] = int(self.metadata["render_fps"])
         self.action_names = spaces.action_names(equations, options)
         labels = simulation.selection.labels
-        self.observation_names: Any = labels.get(None, dict(labels) or ())
+        self.observation_names: Any = labels.get(None, FrozenDict(labels) or ())  # type: ignore[arg-type]
         """One label for each component: a tuple, or a dict of tuples for a Dict observation."""
         self._camera = Camera(simulation)
         self._slices = simulation.selection.slices()
@@ -51,9 +54,19 @@ class Simulated:
         )
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name == "spec" and value is not None:  # so that `to_json` works, whatever form the options came in
+            value = dataclasses.replace(value, kwargs=as_plain(value.kwargs))
         super().__setattr__(name, value)
         if name == "np_random":  # Gymnasium's other way to seed
             self.simulation.seeded = False
+
+    def has_wrapper_attr(self, name: str) -> bool:
+        """True for the episode's attributes before the first reset too."""
+        return hasattr(type(self), name) or hasattr(self, name)
+
+    @property
+    def system(self) -> System:
+        return self.simulation.system
 
     @property
     def options(self) -> Options:
@@ -72,6 +85,13 @@ class Simulated:
     def time(self) -> Any:
         """Seconds since the episode began."""
         return self._read("steps") * self.dt
+
+    @property
+    def episode_id(self) -> Any:
+        """A whole number that changes whenever a new episode begins, even one with the same seed."""
+        if not self.simulation.started:
+            raise NoEpisodeYet("Call reset first.")
+        return self._unbatched(self.simulation.read("key").view(np.int64) + self.simulation.seedings)
 
     @property
     def goal(self) -> Floats | None:
@@ -134,9 +154,13 @@ class Simulated:
         achieved, desired = (list(np.moveaxis(goal, -1, 0)) for goal in goals)
         return np.asarray(goal_reward(simulation.task, kind, weight, achieved, desired))[()]
 
+    def _entropy(self) -> int:
+        """The seed of a first reset that was given none: `np_random_seed`, unless `np_random` was assigned."""
+        return int(self.np_random.integers(2**63)) if self.np_random_seed == -1 else self.np_random_seed
+
     def _read(self, *fields: str) -> Any:
         if not self.simulation.started:
-            raise ResetNeeded("Call reset first.")
+            raise NoEpisodeYet("Call reset first.")
         return self._unbatched(self.simulation.read(*fields))
 
     def _goals(self, times: Floats) -> Floats | None:

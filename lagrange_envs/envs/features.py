@@ -8,6 +8,7 @@ import numpy as np
 
 from lagrange_envs.errors import check_choice
 from lagrange_envs.ops import Number, Vector, sincos
+from lagrange_envs.periodicity import seen_on_a_circle
 from lagrange_envs.physics.equations import driven_joints, state_names
 from lagrange_envs.physics.parameters import default_values
 from lagrange_envs.tasks import Moment, Task
@@ -36,9 +37,10 @@ def all_features(task: Task, sensed: Moment, true: Moment, previous_action: Vect
 
 def default_features(task: Task) -> list[str]:
     joints = task.equations.JOINTS
-    positions = [[j.coordinate] if j.slides else [f"{j.name}_cos", f"{j.name}_sin"] for j in joints]
-    rates = state_names(task.equations)[len(joints) :]
-    return [*(name for names in positions for name in names), *rates, *task.goal_features]
+    positions = []
+    for joint, circular in zip(joints, seen_on_a_circle(task), strict=True):
+        positions += [f"{joint.name}_cos", f"{joint.name}_sin"] if circular else [joint.coordinate]
+    return [*positions, *state_names(task.equations)[len(joints) :], *task.goal_features]
 
 
 def feature_labels(task: Task) -> dict[str, tuple[str, ...]]:

@@ -43,7 +43,7 @@ class Layouts:
         self.episode = Layout(
             q=n,
             qd=n,
-            waves=2 * sum(joint.turns_freely for joint in equations.JOINTS),
+            waves=2 * sum(joint.is_free_hinge for joint in equations.JOINTS),
             effort=m,
             previous_action=m,
             steps=None,

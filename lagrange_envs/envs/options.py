@@ -1,17 +1,18 @@
 """An env's keywords, validated once into a frozen configuration."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from lagrange_envs.errors import check_choice, check_integer, check_mapping, check_number
+from lagrange_envs.errors import UnknownOption, check_choice, check_integer, check_mapping, check_number, suggestion
 from lagrange_envs.physics.equations import driven_joints, state_names
 from lagrange_envs.physics.model import check_timing
-from lagrange_envs.physics.parameters import check_value, parameter_names
+from lagrange_envs.physics.parameters import check_value, default_values, parameter_names
+from lagrange_envs.plain import FrozenDict, as_plain
 from lagrange_envs.system import System
 from lagrange_envs.tasks import Task
 
@@ -66,7 +67,8 @@ OPTION_NAMES = ("params", *(entry.name for entry in fields(Options)))
 def parse_options(system: System, given: Mapping[str, Any], batched: bool) -> Options:
     """Raises ValueError, naming the option and its valid choices. None stands for an option's default."""
     for name in given:
-        check_choice("option", name, OPTION_NAMES)
+        if name not in OPTION_NAMES:
+            raise UnknownOption(f"Got an unexpected keyword argument {name!r}. {suggestion(name, OPTION_NAMES)}")
         if name in BATCH_ONLY and not batched:
             raise ValueError(f"{name} is for batches only: use gym.make_vec.")
     given = {name: value for name, value in given.items() if value is not None}
@@ -86,7 +88,7 @@ def parse_options(system: System, given: Mapping[str, Any], batched: bool) -> Op
         dt=dt,
         substeps=substeps,
         reward=raw.reward if callable(raw.reward) else check_choice("reward", raw.reward, REWARDS),
-        cost_weights=dict(task.cost_weights) | _numbers("cost_weights", weights),
+        cost_weights=_numbers("cost_weights", {**task.cost_weights, **weights}),
         observation=_observation(raw.observation),
         action=action,
         action_levels=_action_levels(raw.action_levels, action, len(driven_joints(system.equations))),
@@ -139,8 +141,17 @@ def _check_combination(options: Options, task: Task) -> None:
     if options.observation == "pixels" and any(options.sensor_noise.values()):
         raise ValueError("sensor_noise does not act on observation='pixels'. Valid choices: any other observation.")
     if options.reward == "quadratic" and type(task).limits is not Task.limits:
-        if type(task).residual_bounds is Task.residual_bounds:
-            raise ValueError("reward='quadratic' needs the task's residual_bounds. Valid choices: dense, sparse.")
+        if options.observation == "goal_dict":
+            raise ValueError(
+                "With observation='goal_dict' rewards depend on the goals alone, so reward='quadratic' could not "
+                "charge for passing the task's limits, and ending early would pay. Valid choices: dense, sparse."
+            )
+        bounds = task.residual_bounds(task.equations.Params(*default_values(task.equations)))
+        if missing := [name for name, weight in options.cost_weights.items() if weight and name not in bounds]:
+            raise ValueError(
+                f"reward='quadratic' needs the task's residual_bounds of {', '.join(missing)}, or ending early "
+                "could pay. Valid choices: dense, sparse."
+            )
         if options.duration == math.inf:
             raise ValueError(
                 "reward='quadratic' charges termination for the time left, so it needs a finite duration. "
@@ -153,20 +164,21 @@ def _is(value: Any, text: str) -> bool:
 
 
 def _numbers(what: str, values: Mapping[str, Any]) -> dict[str, float]:
-    return {name: check_number(f"{what}[{name!r}]", value) for name, value in values.items()}
+    return FrozenDict({name: check_number(f"{what}[{name!r}]", value) for name, value in values.items()})
 
 
 def _names(what: str, value: Any) -> tuple[str, ...]:
-    names = [value] if isinstance(value, str) else sorted(value, key=str) if isinstance(value, set) else value
-    if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
+    names = [value] if isinstance(value, str) else as_plain(value)
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise ValueError(f"{what} must be a list of names, not {value!r}.")
     return tuple(names)
 
 
 def _pair(what: str, value: Any, meaning: str) -> tuple[Any, Any]:
-    if not isinstance(value, list | tuple | np.ndarray) or np.asarray(value, object).shape != (2,):
+    pair = as_plain(value)
+    if isinstance(value, Set) or not isinstance(pair, list) or np.asarray(pair, object).shape != (2,):
         raise ValueError(f"{what} must be {meaning}, not {value!r}.")
-    return value[0], value[1]
+    return pair[0], pair[1]
 
 
 def _observation(value: Any) -> str | tuple[str, ...] | dict[str, tuple[str, ...]]:
@@ -176,7 +188,7 @@ def _observation(value: Any) -> str | tuple[str, ...] | dict[str, tuple[str, ...
         keys = _names("The keys of observation", list(value))
         groups = {key: _names(f"observation[{key!r}]", value[key]) for key in keys}
         if groups and all(groups.values()):
-            return groups
+            return FrozenDict(groups)
     elif names := _names("observation", value):
         return names
     raise ValueError(f"observation must name at least one feature in each group, not {value!r}.")
@@ -198,7 +210,7 @@ def _randomize(value: Any, system: System) -> dict[str, tuple[float, float]]:
         if low > high:
             raise ValueError(f"randomize[{name!r}] must be (low, high), but {low:g} is above {high:g}.")
         ranges[name] = low, high
-    return ranges
+    return FrozenDict(ranges)
 
 
 def _push(value: Any, dt: float) -> dict[str, float] | None:

@@ -9,11 +9,11 @@ LONGEST_TICK = 0.02
 VELOCITY_GAIN, POSITION_GAIN = 25.0, 6.25
 
 
-def position_servo(equations: Equations, q: Vector, targets: Vector, p: Params) -> Vector:
+def position_servo(equations: Equations, periodic: Vector, q: Vector, targets: Vector, p: Params) -> Vector:
     """Velocity targets that close on `targets`, slowly enough to brake with a third of the effort limit."""
     mass, damping, speeds = equations.mass_matrix(q, p), equations.damping(p), []
     for i, target, limit in zip(driven_joints(equations), targets, equations.effort_limits(p), strict=True):
-        error = wrap(target - q[i]) if equations.JOINTS[i].turns_freely else target - q[i]
+        error = wrap(target - q[i]) if periodic[i] else target - q[i]
         stoppable = sqrt(abs(error) * limit * (2 / 3) / mass[i][i]) + abs(error) * damping[i] / mass[i][i]
         speeds.append(clip(POSITION_GAIN * error, -stoppable, stoppable))
     return speeds

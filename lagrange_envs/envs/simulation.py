@@ -1,6 +1,5 @@
 """A batch of envs as memory and kernels. The Gymnasium and SB3 front ends only shape its results."""
 
-import copy
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
@@ -46,6 +45,8 @@ class Simulation:
         check_randomize(self.nominal, options)
 
         self.started = self.seeded = False
+        self.seedings: Any = 0
+        """How often each env was seeded, which tells apart episodes that have one key."""
         self.switches = frozenset(switches_needed(options))
         self.episode = self._table(np.zeros(self.layouts.episode.size))
         self.plant = plant_table(self.nominal, count, self.width)
@@ -118,17 +119,18 @@ class Simulation:
         values = updated_values(equations, values, changes, self.count if self.batched else None)
         return Model(equations, values, self.options.dt, self.options.substeps)
 
-    def reset(self, seed: Any, options: Any, entropy: Callable[[], np.random.Generator]) -> NDArray[np.float32]:
-        """Every env's observation row. Envs that have never had a seed take one from `entropy`."""
+    def reset(self, seed: Any, options: Any, entropy: Callable[[], int]) -> NDArray[np.float32]:
+        """Every env's observation row. Envs that have never had a seed take theirs as if it were `entropy()`."""
         request, chosen = (self._plain_request, None) if options is None else self._request(options)
         if seed is not None or not self.seeded:
             seeds, seeded = requests.parse_seeds(seed, self.count)
             if not self.seeded and not seeded.all():
-                drawn = entropy().integers(2**64, size=self.count, dtype=np.uint64)
+                drawn, _ = requests.parse_seeds(entropy(), self.count)
                 seeds, seeded = np.where(seeded, seeds, drawn), seeded | True
             seeded = seeded if chosen is None else seeded & chosen
             self.episode.write(self.layouts.episode["key"], keys_from_seeds(seeds), seeded)
             self.seeded = True
+            self.seedings = self.seedings + (1 if chosen is None and seeded.all() else seeded)
 
         observations = np.empty(self.observation_shape, np.float32)
         self.started = True
@@ -219,7 +221,7 @@ class Simulation:
     def snapshot(self) -> Snapshot:
         if not self.started:
             raise ResetNeeded("Call reset before snapshot.")
-        changeable = copy.deepcopy({name: getattr(self.options, name) for name in CHANGEABLE})
+        changeable = {name: _thawed(getattr(self.options, name)) for name in CHANGEABLE}
         tables = {name: getattr(self, name).read() for name in SAVED_TABLES}
         return Snapshot(self._configuration(), changeable, self.switches, self.nominal.values, tables)
 
@@ -245,7 +247,7 @@ class Simulation:
     def _configuration(self) -> dict[str, Any]:
         free = (*CHANGEABLE, "extra_info", "render_mode", "render_size", "threads")
         fixed = {
-            name: "a function" if callable(value) else value
+            name: "a function" if callable(value) else _thawed(value)
             for name, value in vars(self.options).items()
             if name not in free
         }
@@ -253,7 +255,7 @@ class Simulation:
         return identity | {"num_envs": self.count if self.batched else None} | fixed
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = ("system", "count", "batched", "options", "nominal", "started", "seeded", "switches")
+        kept = ("system", "count", "batched", "options", "nominal", "started", "seeded", "seedings", "switches")
         return {name: getattr(self, name) for name in kept} | {
             name: getattr(self, name).read() for name in SAVED_TABLES
         }
@@ -264,3 +266,7 @@ class Simulation:
         for name in SAVED_TABLES:
             setattr(self, name, self._table(state[name]))
         self._connect()
+
+
+def _thawed(option: Any) -> Any:
+    return dict(option) if isinstance(option, dict) else option

@@ -28,7 +28,7 @@ class LagrangeEnv(Simulated, gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """`options` may give the starting `state` (2n,) and a fixed `goal` (2,)."""
-        rows = self.simulation.reset(None if seed is None else [seed], options, lambda: self.np_random)
+        rows = self.simulation.reset(None if seed is None else [seed], options, self._entropy)
         super().reset(seed=None if seed is None else int(seed))
         return self._observation(rows[0]), {}
 

@@ -10,8 +10,6 @@ from lagrange_envs.envs.plant import parameter_extremes
 from lagrange_envs.physics.equations import Equations, driven_joints
 from lagrange_envs.physics.model import Model
 
-UNBOUNDED = np.finfo(np.float32).max
-
 
 def observation_space(equations: Equations, selection: Selection, options: Options) -> Space:
     if options.observation == "pixels":
@@ -21,7 +19,7 @@ def observation_space(equations: Equations, selection: Selection, options: Optio
         unit |= {f"previous_action_{joint.name}" for joint in equations.JOINTS}
     boxes = {}
     for key, labels in selection.labels.items():
-        high = np.array([1 if label in unit else UNBOUNDED for label in labels], np.float32)
+        high = np.array([1 if label in unit else np.inf for label in labels], np.float32)
         boxes[key] = spaces.Box(-high, high)
     return boxes[None] if None in boxes else spaces.Dict({str(key): box for key, box in boxes.items()})
 

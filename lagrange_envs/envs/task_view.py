@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from lagrange_envs.errors import as_floats, check_finite
 from lagrange_envs.physics.model import Floats, Model
+from lagrange_envs.plain import FrozenDict
 from lagrange_envs.tasks import Task
 
 
@@ -22,7 +23,7 @@ class TaskView:
             model,
         )
         columns = weights.tolist() if weights.ndim == 1 else weights.T
-        self.cost_weights: Mapping[str, Any] = dict(zip(definition.cost_weights, columns, strict=True))
+        self.cost_weights: Mapping[str, Any] = FrozenDict(zip(definition.cost_weights, columns, strict=True))
 
     def residuals(
         self, state: ArrayLike, effort: ArrayLike, goal: ArrayLike | None = None, goal_velocity: ArrayLike = (0, 0)

@@ -48,7 +48,7 @@ class LagrangeVectorEnv(Simulated, VectorEnv):
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """Env i takes `seed` + i, or its entry in a list. `options` may give `state`, `goal` and `reset_mask`."""
-        rows = self.simulation.reset(seed, options, lambda: self.np_random)
+        rows = self.simulation.reset(seed, options, self._entropy)
         if isinstance(seed, Integral):
             super().reset(seed=int(seed))
         if self.render_mode == "human":

@@ -6,8 +6,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from lagrange_envs.errors import check_choice, check_writable
+from lagrange_envs.errors import check_choice
 from lagrange_envs.extras import require
+from lagrange_envs.files import check_writable
 from lagrange_envs.keywords import parse_keywords
 
 ID_HELP = "such as CartPendulum-v0, or MODULE:ID for a system of your own"

@@ -36,7 +36,8 @@ class Joint(NamedTuple):
         return f"{self.name}_{'position' if self.slides else 'angle'}"
 
     @property
-    def turns_freely(self) -> bool:
+    def is_free_hinge(self) -> bool:
+        """It may turn without end. Whether a whole turn matters is for `periodic_joints` to say."""
         return not self.slides and not self.has_stops
 
 

@@ -76,7 +76,7 @@ def advance(
 
 def free_waves(equations: Equations, q: Vector) -> list[Number]:
     """The sine and cosine of each freely turning joint. Whatever ends one step can hand them to the next."""
-    free = [value_of(angle) for angle, joint in zip(q, equations.JOINTS, strict=True) if joint.turns_freely]
+    free = [value_of(angle) for angle, joint in zip(q, equations.JOINTS, strict=True) if joint.is_free_hinge]
     return [wave for angle in free for wave in sincos(angle)]
 
 
@@ -84,7 +84,7 @@ def with_waves(equations: Equations, q: Vector, waves: Vector) -> list[Number]:
     """`q`, knowing its `free_waves`."""
     remaining = iter(waves)
     return [
-        knowing(value, next(remaining), next(remaining)) if joint.turns_freely else value
+        knowing(value, next(remaining), next(remaining)) if joint.is_free_hinge else value
         for value, joint in zip(q, equations.JOINTS, strict=True)
     ]
 

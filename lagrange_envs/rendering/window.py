@@ -26,8 +26,9 @@ class Window:
         if not pygame.display.get_init():
             self.close()
         _, renderer = self._open or self._open_window()
-        for event in pygame.event.get(pygame.WINDOWCLOSE):
-            if event.window is not None:
+        # What nobody has read since the last frame is dropped, or the queue would fill. New events stay for the user.
+        for event in [*pygame.event.get(pump=False), *pygame.event.get(pygame.WINDOWCLOSE)]:
+            if event.type == pygame.WINDOWCLOSE and event.window is not None:
                 event.window.hide()
         picture = pygame.image.frombuffer(np.ascontiguousarray(frame).data, self._size, "RGB")
         video.Texture.from_surface(renderer, picture).draw()

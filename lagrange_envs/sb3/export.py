@@ -17,8 +17,9 @@ from torch import nn
 from lagrange_envs.control.policies.network import ACTIVATIONS, Network, interface_of, single_spaces
 from lagrange_envs.control.wiring import native
 from lagrange_envs.envs.base import Simulated
-from lagrange_envs.envs.spaces import UNBOUNDED
 from lagrange_envs.errors import check_choice
+
+UNBOUNDED = np.finfo(np.float32).max
 
 
 def export_policy(model: BaseAlgorithm, path: str | PathLike[str]) -> None:
