@@ -1,9 +1,12 @@
 """What is timed: ours and the peers, each stepped with varied actions and with its resets included."""
 
+import importlib.util
 import subprocess
 import sys
 import tempfile
+import weakref
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import gymnasium as gym
@@ -11,7 +14,7 @@ import numpy as np
 
 import lagrange_envs
 from benchmarks.mujoco_models import mujoco_model, mujoco_xml
-from benchmarks.speed.timing import Timer, timer
+from benchmarks.speed.timing import Timer, timer, timer_after
 
 CART, ARM, EXCAVATOR = "CartPendulum-v0", "RPRArm-v0", "Excavator-v0"
 
@@ -70,6 +73,30 @@ def envpool_batch(count: int, threads: int) -> Timer:
     return stepping(env, list(np.random.default_rng(0).integers(0, 2, (61, count), np.int32)))
 
 
+def pufferlib_binding(folder: Path | None) -> ModuleType | None:
+    """PufferLib's `cartpole` extension: the binding.so in this folder, or else the installed one, if there is one."""
+    if folder is None:
+        installed = importlib.util.find_spec("pufferlib")
+        return importlib.import_module("pufferlib.ocean.cartpole.binding") if installed else None
+    spec = importlib.util.spec_from_file_location("binding", (folder / "binding.so").resolve())
+    assert spec and spec.loader
+    binding = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(binding)
+    return binding
+
+
+def pufferlib_batch(binding: ModuleType, count: int) -> Timer:
+    """Its C loop alone, on one thread. Copying the actions into its buffer is not timed."""
+    observations, (actions, rewards) = np.zeros((count, 4), np.float32), np.zeros((2, count), np.float32)
+    buffers = observations, actions, rewards, *np.zeros((2, count), bool)
+    envs = binding.vec_init(*buffers, count, 0, continuous=0)
+    binding.vec_reset(envs, 0)
+    cycle = [choice.astype(np.float32) for choice in action_cycle(gym.spaces.MultiBinary(count), count)]
+    run = timer_after(lambda index: np.copyto(actions, cycle[index % len(cycle)]), lambda: binding.vec_step(envs))
+    weakref.finalize(run, lambda _: binding.vec_close(envs), buffers)  # C holds bare pointers to the buffers
+    return run
+
+
 def gymnax_batch(python: str, count: int, scan: bool) -> Timer:
     """In a process of its own, which ends when the timer is dropped."""
     command = [python, str(Path(__file__).with_name("gymnax_worker.py")), str(count), str(int(scan))]
@@ -126,7 +153,7 @@ def rendering(id: str) -> Timer:
 
 
 def forward_dynamics(count: int) -> tuple[Timer, Timer]:
-    """Ours and Pinocchio's on the excavator, after checking that they agree."""
+    """Ours and Pinocchio's on the excavator, after checking that they agree. A batch is one call on one thread."""
     import pinocchio
 
     model = lagrange_envs.make_model(EXCAVATOR)
@@ -135,16 +162,18 @@ def forward_dynamics(count: int) -> tuple[Timer, Timer]:
         path.write_text(mujoco_xml(EXCAVATOR, model.params))
         twin = pinocchio.buildModelFromMJCF(str(path))
     twin.gravity.linear[:] = 0, -model.params["gravity"], 0
-    data, aba = twin.createData(), pinocchio.aba
     q, qd, tau = np.random.default_rng(0).normal(size=(3, 4096, 3))
-    rows = list(zip(q, qd, tau, strict=True))
-    damping = model.equations.damping(model.p)
-    np.testing.assert_allclose(aba(twin, data, q[0], qd[0], tau[0] - qd[0] * damping), model.forward_dynamics(*rows[0]))
+    net = tau - qd * model.equations.damping(model.p)  # Pinocchio leaves damping to its caller
     if count == 1:
+        data, aba, rows = twin.createData(), pinocchio.aba, list(zip(q, qd, tau, strict=True))
+        np.testing.assert_allclose(aba(twin, data, q[0], qd[0], net[0]), model.forward_dynamics(*rows[0]))
         ours = timer(lambda index: model.forward_dynamics(*rows[index % 4096]))
         return ours, timer(lambda index: aba(twin, data, *rows[index % 4096]))
-    ours = timer(lambda _: model.forward_dynamics(q[:count], qd[:count], tau[:count]))
-    return ours, timer(lambda _: [aba(twin, data, a, b, c) for a, b, c in rows[:count]])
+    pool, states = pinocchio.ModelPool(twin, 1), (q[:count], qd[:count], tau[:count])
+    columns = q[:count].T, qd[:count].T, net[:count].T
+    np.testing.assert_allclose(pinocchio.abaInParallel(1, pool, *columns).T, model.forward_dynamics(*states))
+    ours = timer(lambda _: model.forward_dynamics(*states))
+    return ours, timer(lambda _: pinocchio.abaInParallel(1, pool, *columns))
 
 
 def new_process(code: str, cold: bool = False) -> Timer:

@@ -1,5 +1,6 @@
 """Times contenders in turns, so that a noisy machine slows them alike."""
 
+import itertools
 import statistics
 import time
 from collections.abc import Callable, Mapping
@@ -40,6 +41,22 @@ def timer(work: Callable[[int], object]) -> Timer:
         for index in calls:
             work(index)
         return time.perf_counter() - start
+
+    return run
+
+
+def timer_after(prepare: Callable[[int], object], work: Callable[[], object]) -> Timer:
+    """As `timer`, but the number goes to `prepare`, which runs before each call with the clock stopped."""
+    indices = itertools.count()
+
+    def run(repeats: int) -> float:
+        seconds = 0.0
+        for index in itertools.islice(indices, repeats):
+            prepare(index)
+            start = time.perf_counter()
+            work()
+            seconds += time.perf_counter() - start
+        return seconds
 
     return run
 
