@@ -9,12 +9,17 @@ LONGEST_TICK = 0.02
 VELOCITY_GAIN, POSITION_GAIN = 25.0, 6.25
 
 
+def stoppable_speed(error: Number, limit: Number, inertia: Number, damping: Number) -> Number:
+    """The speed from which a third of the effort limit, with the damping's help, stops a joint within `error`."""
+    return sqrt(abs(error) * limit * (2 / 3) / inertia) + abs(error) * damping / inertia
+
+
 def position_servo(equations: Equations, periodic: Vector, q: Vector, targets: Vector, p: Params) -> Vector:
     """Velocity targets that close on `targets`, slowly enough to brake with a third of the effort limit."""
     mass, damping, speeds = equations.mass_matrix(q, p), equations.damping(p), []
     for i, target, limit in zip(driven_joints(equations), targets, equations.effort_limits(p), strict=True):
         error = wrap(target - q[i]) if periodic[i] else target - q[i]
-        stoppable = sqrt(abs(error) * limit * (2 / 3) / mass[i][i]) + abs(error) * damping[i] / mass[i][i]
+        stoppable = stoppable_speed(error, limit, mass[i][i], damping[i])
         speeds.append(clip(POSITION_GAIN * error, -stoppable, stoppable))
     return speeds
 
