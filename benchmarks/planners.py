@@ -13,6 +13,7 @@ from tabulate import tabulate
 
 from lagrange_envs import evaluate
 from lagrange_envs.control import Situation
+from lagrange_envs.control.designs import Indices
 from lagrange_envs.control.ilqr import ILQR
 from lagrange_envs.control.kernels import LIMIT_SCALE, SOFT_LIMIT
 from lagrange_envs.control.problem import extended
@@ -46,8 +47,8 @@ class Ipopt(ILQR):
     batched = False
     solver: Any = None
 
-    def begin(self, situation: Situation) -> None:
-        super().begin(situation)
+    def begin_envs(self, situation: Situation, envs: Indices) -> None:
+        super().begin_envs(situation, envs)
         problem = self.problems[0]
         self.solver = self.solver or self._build(problem.steps)
         self.bounds = np.tile([np.inf] * problem.size + [1.0] * problem.driven, problem.steps)

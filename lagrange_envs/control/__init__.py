@@ -4,9 +4,10 @@ import inspect
 import pkgutil
 from typing import Any
 
-from lagrange_envs.control.base import Controller, Situation
+from lagrange_envs.control.base import Controller
 from lagrange_envs.control.estimator import ExtendedKalmanFilter
 from lagrange_envs.control.filtered import Filtered
+from lagrange_envs.control.observer import Situation
 from lagrange_envs.control.wiring import native
 from lagrange_envs.errors import check_choice
 
@@ -29,7 +30,7 @@ CONTROLLERS = {
 def make_controller(name: str, env: Any, **keywords: Any) -> Any:
     """A controller for a single env or a batch. Raises ValueError if it cannot serve that env.
 
-    Call its `reset()` at the start of each episode, then call it on each observation to get the action.
+    Call it on each observation to get the action. It restarts by itself for each env that begins a new episode.
     """
     kind = pkgutil.resolve_name(f"{__name__}.{CONTROLLERS[check_choice('controller', name, CONTROLLERS)]}")
     known = [

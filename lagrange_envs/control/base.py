@@ -1,28 +1,22 @@
-"""What the model-based controllers share: from an observation to a state, and from efforts to an action."""
+"""What the model-based controllers share: they restart with each env's episode, and decide on efforts."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lagrange_envs.control.cohorts import Cohorts
+from lagrange_envs.control.connection import Connection, Flags
+from lagrange_envs.control.designs import Indices
+from lagrange_envs.control.episodes import EpisodeWatch
 from lagrange_envs.control.estimator import ExtendedKalmanFilter
-from lagrange_envs.control.wiring import Actuators, Sensors, chosen_model, native
+from lagrange_envs.control.observer import Observer, Situation
 from lagrange_envs.physics.model import Floats, Model
 from lagrange_envs.tasks import Task
 
 
-class Situation(NamedTuple):
-    """Each env as it will be when the next action takes effect, in SI units."""
-
-    state: Floats
-    """(envs, 2n). Angles run on from step to step, and are not wrapped."""
-    goal: Floats
-    """(envs, 2), zero in a task without one. So is its velocity."""
-    goal_velocity: Floats
-
-
 class Controller:
-    """A subclass defines `decide`, and `begin` if it has gains to compute or memory to clear.
+    """A subclass defines `decide`, and `begin_envs` or `begin` if it has gains to compute or memory to clear.
 
     `model` is "nominal", "true" (an oracle that reads the plant's at each reset) or a Model. `filtered` puts
     a Kalman filter in front: by default, when the env has sensor noise or does not show every rate.
@@ -30,66 +24,67 @@ class Controller:
 
     batched = True
     """Tells `evaluate` that one controller can serve a batch."""
-    filter: ExtendedKalmanFilter | None
-    """This episode's, from its first decision on."""
 
     def __init__(self, env: Any, model: Model | str = "nominal", filtered: bool | None = None) -> None:
-        self.env = env = native(env)
-        self.count, self.dt = env.simulation.count, env.dt
-        self.model, self._model_choice = chosen_model(env, model), model
-        self._sensors, self._actuators = Sensors(env), Actuators(env)
-        self._goal_columns = self._sensors.columns(["goal_x", "goal_y"] if self.task.route_size else [], ["goal"])
-        self._sees_rates = len(self._sensors.measured) == len(self.model.state_names)
-        if not isinstance(filtered, bool | None):
-            raise ValueError(f"filtered must be True, False or None, not {filtered!r}.")
-        if filtered is False and not self._sees_rates:
-            raise ValueError("The observation lacks some joint's velocity, so filtered cannot be False.")
-        self._filtered = filtered
+        self._connection = connection = Connection(env, model)
+        self.env, self.count, self.dt = connection.env, connection.count, connection.env.dt
+        self.model = connection.model
+        self._observer = Observer(connection, filtered)
+        self.filter: ExtendedKalmanFilter | None = None
+        """The one in front, from the first decision that needs it."""
+        self._episode_watch = EpisodeWatch(self.env)
+        restarts_whole_batch = type(self).begin is not Controller.begin or type(self).reset is not Controller.reset
+        self._cohorts = Cohorts() if restarts_whole_batch else None
         self.reset()
 
     @property
     def task(self) -> Task:
-        return self.env.simulation.task
+        return self._connection.task
 
     def reset(self) -> None:
-        """Start an episode, for every env of a batch. Parameters and options are read at its first decision."""
-        self._last: tuple[Floats, Floats] | None = None
+        """Take the next observation as the first of every env's episode. The env's own resets need no such call."""
+        self._episode_watch.reset()
+
+    def mark_restarts(self, restarted: Flags) -> None:
+        """Say for which envs (envs,) the next observation is an episode's first, when it is not from `env`."""
+        self._episode_watch.tell(restarted)
 
     def __call__(self, observation: Any) -> NDArray[np.float32]:
         """The action (m,) for one env's observation, or (envs, m) for a batch's."""
-        rows = self._sensors.rows(observation)
-        if is_first := self._last is None:
-            self._start_episode()
-        situation = self._situation(rows)
-        if is_first:
-            self.begin(situation)
-        actions = self._actuators.actions(self.decide(situation))
-        applied = self._actuators.send(actions)
-        if self.filter:
-            self.filter.advance(applied)
-        return actions if self._sensors.is_batch(observation) else actions[0]
+        observer = self._observer
+        rows, restarted = observer.sensors.rows(observation), self._episode_watch.restarted()
+        situation = observer.situation(rows, restarted)
+        if restarted.any():
+            self._restart_envs(situation, restarted)
+        if self._cohorts:
+            efforts = self._cohorts.answers(lambda member: member.decide(Situation(*map(np.copy, situation))))
+        else:
+            efforts = self.decide(situation)
+        actions = observer.send(efforts)
+        return actions if observer.sensors.is_batch(observation) else actions[0]
+
+    def begin_envs(self, situation: Situation, envs: Indices) -> None:
+        """Called before the first decision of the envs with these numbers, with `model` up to date.
+
+        `situation` has a row for every env. The others are in mid-episode, and their memory must be left alone.
+        """
 
     def begin(self, situation: Situation) -> None:
-        """Called before an episode's first decision, with `model` up to date."""
+        """As `begin_envs`, but it may clear every env's memory: envs that begin at another time get a copy of self."""
 
     def decide(self, situation: Situation) -> Floats:
         """Efforts (envs, m) in SI units. They may exceed their limits."""
         raise NotImplementedError(f"{type(self).__name__} must define decide")
 
-    def _start_episode(self) -> None:
-        self.model = chosen_model(self.env, self._model_choice)
-        self._actuators.reset(self.model)
-        needed = not self._sees_rates or any(self.env.options.sensor_noise.values())
-        wanted = needed if self._filtered is None else self._filtered
-        self.filter = ExtendedKalmanFilter(self.env, self._model_choice) if wanted else None
-
-    def _situation(self, rows: Floats) -> Situation:
-        goal = rows[:, self._goal_columns] if self.task.route_size else np.zeros((self.count, 2))
-        last_state, last_goal = self._last or (None, goal)
-        state = self.filter.correct(rows) if self.filter else self._sensors.state(rows, last_state)
-        self._last = state, goal
-        # Not every observation has the goal's velocity, and noise never touches the goal.
-        velocity = (goal - last_goal) * (self.task.goal_moves / self.dt)
-        for effort in self._actuators.pending:
-            state, goal = self.model.step(state, effort), goal + velocity * self.dt
-        return Situation(state, goal, velocity)
+    def _restart_envs(self, situation: Situation, restarted: Flags) -> None:
+        connection, starter, model = self._connection, self, self._connection.model
+        self.filter = self._observer.filter
+        if self._cohorts:
+            shared = (self.env, self.task, model.equations, self.model, self.filter, connection, self._observer)
+            starter, model = self._cohorts.start(self, restarted, shared), connection.chosen_model()
+            if not self._episode_watch.was_reset:
+                starter.reset()
+        starter.model = model
+        starter.begin_envs(situation, np.flatnonzero(restarted))
+        starter.begin(situation)
+        self._episode_watch.acknowledge()

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_envs.control.base import Situation
+from lagrange_envs.control.designs import Indices
+from lagrange_envs.control.observer import Situation
 from lagrange_envs.control.planner import Planner, smooth_noise
 from lagrange_envs.control.problem import Plan, Problem, extended
 from lagrange_envs.errors import check_integer
@@ -30,22 +31,21 @@ class ILQR(Planner):
         self.iterations = check_integer("iterations", iterations, 1, 10_000)
         usual = 4 if all(joint.driven for joint in self.model.equations.JOINTS) else 10
         self.starts = check_integer("starts", usual if starts is None else starts, 1, 10_000)
+        self._decisions = np.zeros(self.count, int)
 
-    def begin(self, situation: Situation) -> None:
-        super().begin(situation)
-        self._randoms = [np.random.default_rng(self.seed) for _ in range(self.count)]
-        self._decisions = 0
-        self.plans = []
-        for index, problem in self.posed(situation):
+    def begin_envs(self, situation: Situation, envs: Indices) -> None:
+        super().begin_envs(situation, envs)
+        self._decisions[envs] = 0
+        for index, problem in self.posed(situation, envs):
             found = [problem.optimise(problem.at_rest(problem.steps), FRESH_ITERATIONS, TOLERANCE)]
             found += [self._fresh(index, problem) for _ in range(self.starts - 1)]
-            self.plans.append(min(found, key=lambda plan: plan.cost).knots)
+            self.plans[index] = min(found, key=lambda plan: plan.cost).knots
 
     def decide(self, situation: Situation) -> Floats:
         self._decisions += 1
-        for index, problem in self.posed(situation):
+        for index, problem in self.posed(situation, range(self.count)):
             plan = problem.optimise(self.plans[index], self.iterations, TOLERANCE)
-            if plan.error > self.task.tolerance and self._decisions % CHALLENGE_INTERVAL == 0:
+            if plan.error > self.task.tolerance and self._decisions[index] % CHALLENGE_INTERVAL == 0:
                 plan = min(plan, self._fresh(index, problem), key=lambda plan: plan.cost)
             self.plans[index] = plan.knots
         return self.next_efforts()

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_envs.control.base import Controller, Situation
+from lagrange_envs.control.base import Controller
+from lagrange_envs.control.designs import Indices
 from lagrange_envs.control.kinematics import InverseKinematics
+from lagrange_envs.control.observer import Situation
 from lagrange_envs.errors import check_number
 from lagrange_envs.physics.model import Floats
 
@@ -20,10 +22,11 @@ class JointSpaceController(Controller):
                 f"{type(self).__name__} needs a goal for the tip and a motor on every joint. Use ilqr or mppi."
             )
         self.bandwidth = check_number("bandwidth", bandwidth, 1e-3)
+        self._kinematics = InverseKinematics(self.model, self.count, self._connection.periodic, self.task.tolerance / 3)
 
-    def begin(self, situation: Situation) -> None:
+    def begin_envs(self, situation: Situation, envs: Indices) -> None:
         q, _ = np.hsplit(situation.state, 2)
-        self._kinematics = InverseKinematics(self.model, q, self.task.tolerance / 3)
+        self._kinematics.restart(self.model, q, envs)
 
     def decide(self, situation: Situation) -> Floats:
         q, qd = np.hsplit(situation.state, 2)

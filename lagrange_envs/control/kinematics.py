@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from lagrange_envs.control.wiring import joint_ranges
+from lagrange_envs.control.connection import Flags
+from lagrange_envs.control.designs import Indices
+from lagrange_envs.control.models import joint_ranges, model_of
 from lagrange_envs.ops import wrap
 from lagrange_envs.physics.model import Floats, Model
 
@@ -17,15 +19,16 @@ class InverseKinematics:
     It follows the goal with small steps, and searches the whole range when they leave it `tolerance` short.
     """
 
-    def __init__(self, model: Model, q: Floats, tolerance: float) -> None:
-        self.model, self.pose, self.tolerance = model, q, tolerance
-        self._low, self._high = np.moveaxis(model.joint_limits, -1, 0)
-        low, high = joint_ranges(model)
-        self._span = high - low
-        self._turning = np.array([joint.is_free_hinge for joint in model.equations.JOINTS])
-        fractions = np.random.default_rng(0).random((STARTS, 1, q.shape[1]))
-        self._starts = np.broadcast_to(low + fractions * self._span, (STARTS, *q.shape))
-        self._searched = np.full((len(q), 2), np.inf)
+    def __init__(self, model: Model, count: int, periodic: Flags, tolerance: float) -> None:
+        self.tolerance, self._periodic = tolerance, periodic
+        self.pose = np.zeros((count, len(periodic)))
+        self._searched = np.full((count, 2), np.inf)
+        self._use(model)
+
+    def restart(self, model: Model, q: Floats, envs: Indices) -> None:
+        """Begin again from q (envs, n), for the envs with these numbers."""
+        self._use(model)
+        self.pose[envs], self._searched[envs] = q[envs], np.inf
 
     def follow(self, q: Floats, goal: Floats, goal_velocity: Floats) -> tuple[Floats, Floats]:
         """The pose, and the rates that keep it on the moving goal. Of distant poses, the nearest to `q` wins."""
@@ -33,13 +36,22 @@ class InverseKinematics:
         # A goal that a search has failed on is out of reach until it moves.
         lost = (self._miss(pose, goal) > self.tolerance) & (_length(goal - self._searched) > self.tolerance)
         if lost.any():
-            pose = np.where(lost[:, None], self._search(q, pose, goal), pose)
+            few = InverseKinematics(model_of(self.model, lost), lost.sum(), self._periodic, self.tolerance)
+            pose[lost] = few._search(q[lost], pose[lost], goal[lost])
             self._searched[lost] = goal[lost]
         self.pose = pose = self._near(pose, q)
         return pose, self._motion(pose, goal_velocity * self.model.dt) / self.model.dt
 
+    def _use(self, model: Model) -> None:
+        self.model = model
+        self._low, self._high = np.moveaxis(model.joint_limits, -1, 0)
+        self._range_start, range_end = joint_ranges(model)
+        self._span = range_end - self._range_start
+
     def _search(self, q: Floats, pose: Floats, goal: Floats) -> Floats:
-        poses = self._descend(np.concatenate([[pose], self._starts]), goal, SEARCH_STEPS)
+        fractions = np.random.default_rng(0).random((STARTS, 1, q.shape[1]))
+        starts = np.broadcast_to(self._range_start + fractions * self._span, (STARTS, *q.shape))
+        poses = self._descend(np.concatenate([[pose], starts]), goal, SEARCH_STEPS)
         travel = _length((self._near(poses, q) - q) / self._span)
         best = (travel + 10 * self._miss(poses, goal) / self.tolerance).argmin(axis=0)
         return poses[best, np.arange(len(q))]
@@ -68,7 +80,7 @@ class InverseKinematics:
         return _length(self.model.tip_position(poses) - goal)
 
     def _near(self, poses: Floats, q: Floats) -> Floats:
-        return np.where(self._turning, q + wrap(poses - q), poses)
+        return np.where(self._periodic, q + wrap(poses - q), poses)
 
 
 def _length(vectors: Floats) -> Floats:

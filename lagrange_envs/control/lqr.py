@@ -6,67 +6,93 @@ from typing import Any
 import numpy as np
 from scipy.linalg import solve_discrete_are
 
-from lagrange_envs.compiler.dual import slope_of
-from lagrange_envs.control.base import Controller, Situation
-from lagrange_envs.control.wiring import each_env
+from lagrange_envs.control.base import Controller
+from lagrange_envs.control.designs import Designs, Indices
+from lagrange_envs.control.observer import Situation
+from lagrange_envs.control.operating_point import OperatingPoint, cost_curvature, operating_point
 from lagrange_envs.ops import wrap
-from lagrange_envs.physics.formulas import seeded
 from lagrange_envs.physics.model import Floats, Model
-from lagrange_envs.tasks import Task
+
+LEAST_REACH = 1e-10
+"""A mode that full effort moves by less than this in a step counts as out of the motors' reach."""
 
 
 class LQR(Controller):
-    """Holds the state at zero, which for the cart is upright, at the least of the task's cost near there."""
+    """Holds the equilibrium that minimises the task's cost, at the least of that cost near there.
+
+    The effort is `holding` (envs, m) − `gain` (envs, m, 2n) @ the deviation from `setpoint` (envs, 2n).
+    """
 
     def __init__(self, env: Any, **common: Any) -> None:
         super().__init__(env, **common)
-        joints = self.model.equations.JOINTS
-        if self.task.route_size or np.abs(self.model.gravity_forces(np.zeros(len(joints)))).max() > 1e-9:
-            raise ValueError(
-                f"{type(self).__name__} needs a task without a goal, on a system that can rest at q = 0. "
-                "Use computed_torque or ilqr."
-            )
-        self._turning = [index for index, joint in enumerate(joints) if joint.is_free_hinge]
-        self._tune()
+        if self.task.route_size:
+            raise ValueError(f"{type(self).__name__} needs a task without a goal. Use computed_torque or ilqr.")
+        n, m = self.model.actuation_matrix.shape
+        self.setpoint, self.holding = np.zeros((self.count, 2 * n)), np.zeros((self.count, m))
+        self.gain = np.zeros((self.count, m, 2 * n))
+        self._periodic = np.flatnonzero(self._connection.periodic)
+        self._designs = Designs[tuple[Floats, Floats, Floats]](self.count)
+        self._tune(np.arange(self.count))
 
-    def begin(self, situation: Situation) -> None:
-        self._tune()
+    def begin_envs(self, situation: Situation, envs: Indices) -> None:
+        self._tune(envs)
 
     def decide(self, situation: Situation) -> Floats:
-        return -(self.gain @ self.deviation(situation.state)[..., None])[..., 0]
+        return self.holding - (self.gain @ self.deviation(situation.state)[..., None])[..., 0]
 
     def deviation(self, state: Floats) -> Floats:
-        """The state with whole turns taken off."""
-        deviation = state.copy()
-        deviation[:, self._turning] = wrap(state[:, self._turning])
+        """From the setpoint, the short way round each periodic joint."""
+        deviation = state - self.setpoint
+        deviation[:, self._periodic] = wrap(deviation[:, self._periodic])
         return deviation
 
-    def _tune(self) -> None:
-        weights = self.env.options.cost_weights
-        self.gain = np.array([regulator_gain(self.task, model, weights) for model in each_env(self.model)])
-        """K in effort = −K state: (1, m, 2n), or one for each env if their parameters differ."""
+    def _tune(self, envs: Indices) -> None:
+        designs = self._designs.of(envs, self.model, self.env.options.cost_weights, self._design)
+        self.gain = self.gain.copy()  # a caller may have kept the old one
+        self.setpoint[envs], self.holding[envs], self.gain[envs] = zip(*designs, strict=True)
+
+    def _design(self, model: Model, weights: Mapping[str, float]) -> tuple[Floats, Floats, Floats]:
+        point = self._operating_point(model, weights)
+        gain = regulator_gain(model, point, cost_curvature(self.task, model, weights, point))
+        return point.state, point.effort, gain
+
+    def _operating_point(self, model: Model, weights: Mapping[str, float]) -> OperatingPoint:
+        point = operating_point(self.task, model, weights)
+        if point is None:
+            raise ValueError(
+                f"{type(self).__name__} needs an equilibrium, and found none within the stops and the limits of "
+                "the efforts and the task. Use ilqr or mppi."
+            )
+        return point
 
 
-def regulator_gain(task: Task, model: Model, weights: Mapping[str, float]) -> Floats:
-    n, m = model.actuation_matrix.shape
-    size = 2 * n + m
-    a, b = model.linearize(np.zeros(2 * n), np.zeros(m))
-    point = seeded([0.0] * size, np.arange(size))
-    now = task.moment(model.p, point[:n], point[n:-m], point[-m:])
-    slopes = np.array(
-        [
-            np.sqrt(weights[name]) * slope_of(entry) * np.ones(size)
-            for name, entries in task.residuals(now).items()
-            for entry in entries
-        ]
-    )
-    # A step is charged at the state that it ends in.
-    slopes = slopes @ np.block([[a, b], [np.zeros((m, 2 * n)), np.eye(m)]])
-    cost = slopes.T @ slopes
-    cost += 1e-9 * cost.max() * np.eye(size)  # weights of zero would leave no solution
+def regulator_gain(model: Model, point: OperatingPoint, curvature: Floats) -> Floats:
+    """K (m, 2n), for a cost with this curvature in the state that a step ends in, and in its effort."""
+    a, b = model.linearize(*point)
+    size, m = b.shape
+    step = np.block([[a, b], [np.zeros((m, size)), np.eye(m)]])
+    cost = step.T @ curvature @ step
+    cost = (cost + cost.T) / 2 + 1e-9 * cost.max() * np.eye(size + m)  # weights of zero would leave no solution
     q, r, cross = cost[:-m, :-m], cost[-m:, -m:], cost[:-m, -m:]
+    refusal = ValueError(
+        f"No linear feedback stabilises this system at q = {point.state[: size // 2].round(4).tolist()} with these "
+        "parameters and weights: the motors cannot reach some motion that does not die away by itself."
+    )
+    if not _is_stabilisable(a, b * model.effort_limits):
+        raise refusal
     try:
         value = solve_discrete_are(a, b, q, r, s=cross)
-    except np.linalg.LinAlgError:
-        raise ValueError("No linear feedback holds this system at q = 0 with these parameters.") from None
-    return np.linalg.solve(r + b.T @ value @ b, b.T @ value @ a + cross.T)
+        gain = np.linalg.solve(r + b.T @ value @ b, b.T @ value @ a + cross.T)
+    except ValueError:  # which includes NumPy's LinAlgError
+        raise refusal from None
+    # Close to an unreachable mode, the solver returns a wrong answer and no error.
+    if np.abs(np.linalg.eigvals(a - b @ gain)).max() >= 1:
+        raise refusal
+    return gain
+
+
+def _is_stabilisable(a: Floats, b: Floats) -> bool:
+    """The Hautus test."""
+    lasting = [root for root in np.linalg.eigvals(a) if abs(root) > 1 - LEAST_REACH]
+    pencils = (np.hstack([a - root * np.eye(len(a)), b]) for root in lasting)
+    return all(np.linalg.svd(pencil, compute_uv=False)[-1] > LEAST_REACH for pencil in pencils)

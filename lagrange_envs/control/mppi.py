@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_envs.control.base import Situation
+from lagrange_envs.control.designs import Indices
+from lagrange_envs.control.observer import Situation
 from lagrange_envs.control.planner import Planner, smooth_noise
 from lagrange_envs.control.problem import Problem
 from lagrange_envs.errors import check_integer, check_number
@@ -36,28 +37,26 @@ class MPPI(Planner):
         self.noise = check_number("noise", noise, 1e-9)
         self.temperature = check_number("temperature", temperature, 1e-9)
 
-    def begin(self, situation: Situation) -> None:
-        super().begin(situation)
-        # Envs whose plans have the same length share their draws.
-        self._randoms = {problem.steps: np.random.default_rng(self.seed) for problem in self.problems}
-        self.plans = [problem.at_rest(problem.steps) for _, problem in self.posed(situation)]
-        for _ in range(FIRST_ROUNDS):
-            self._improve(situation)
+    def begin_envs(self, situation: Situation, envs: Indices) -> None:
+        super().begin_envs(situation, envs)
+        for index, problem in self.posed(situation, envs):
+            self.plans[index] = problem.at_rest(problem.steps)
+            for _ in range(FIRST_ROUNDS):
+                self._improve(index, problem)
 
     def decide(self, situation: Situation) -> Floats:
-        self._improve(situation)
+        for index, problem in self.posed(situation, range(self.count)):
+            self._improve(index, problem)
         return self.next_efforts()
 
-    def _improve(self, situation: Situation) -> None:
-        changes = {steps: self._perturbations(random, steps) for steps, random in self._randoms.items()}
-        for index, problem in self.posed(situation):
-            self.plans[index] = self._weighted_mean(problem, self.plans[index], changes[problem.steps])
+    def _improve(self, index: int, problem: Problem) -> None:
+        changes = self._perturbations(self._randoms[index], problem)
+        self.plans[index] = self._weighted_mean(problem, self.plans[index], changes)
 
-    def _perturbations(self, random: np.random.Generator, steps: int) -> Floats:
-        driven = self.problems[0].driven
-        sizes = self.noise * FINEST ** random.random((self.samples, 1, driven))
+    def _perturbations(self, random: np.random.Generator, problem: Problem) -> Floats:
+        sizes = self.noise * FINEST ** random.random((self.samples, 1, problem.driven))
         sizes[0] = 0  # the plan itself competes
-        return sizes * smooth_noise(random, self.samples, steps, driven, CORNERS)
+        return sizes * smooth_noise(random, self.samples, problem.steps, problem.driven, CORNERS)
 
     def _weighted_mean(self, problem: Problem, knots: Floats, changes: Floats) -> Floats:
         gains = problem.newton_step(knots, RELUCTANCE)[1]

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_envs.control.base import Situation
+from lagrange_envs.control.designs import Indices
 from lagrange_envs.control.joint_space import JointSpaceController
-from lagrange_envs.control.wiring import joint_damping, mobility
+from lagrange_envs.control.models import joint_damping, mobility
+from lagrange_envs.control.observer import Situation
 from lagrange_envs.errors import check_number
 from lagrange_envs.physics.model import Floats
 
@@ -24,11 +25,12 @@ class PID(JointSpaceController):
     def __init__(self, env: Any, integral_rate: float = 0.8, **common: Any) -> None:
         super().__init__(env, **common)
         self.integral_rate = check_number("integral_rate", integral_rate)
-
-    def begin(self, situation: Situation) -> None:
-        super().begin(situation)
         self.integral = np.zeros((self.count, self.model.effort_limits.shape[-1]))
         """The integral term's efforts: (envs, m)."""
+
+    def begin_envs(self, situation: Situation, envs: Indices) -> None:
+        super().begin_envs(situation, envs)
+        self.integral[envs] = 0.0
 
     def track(self, q: Floats, qd: Floats, pose: Floats, rates: Floats) -> Floats:
         model, damping = self.model, joint_damping(self.model)

@@ -40,6 +40,9 @@ class Policy:
     def reset(self) -> None:
         """Does nothing, as the policy has no memory."""
 
+    def mark_restarts(self, restarted: NDArray[np.bool_]) -> None:
+        """Does nothing either."""
+
     def __call__(self, observation: Any) -> NDArray[Any]:
         """From an observation (…, k), or a Dict of such, actions (…, m); or (…,) if they are discrete."""
         actions, space = self._network(_flat(observation, self._names)), self._action_space

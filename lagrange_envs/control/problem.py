@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lagrange_envs.control import kernels
+from lagrange_envs.control.models import middle_pose
 from lagrange_envs.control.riccati import backward_pass
 from lagrange_envs.errors import as_floats
 from lagrange_envs.physics.model import Floats, Model
@@ -25,22 +26,28 @@ class Plan(NamedTuple):
 
 
 class Problem:
-    """The task's cost over up to `steps` steps from a start, with its weights scaled to sum to 1."""
+    """The task's cost over up to `steps` steps from a start, with its weights scaled to sum to 1.
 
-    def __init__(self, task: Task, model: Model, weights: Mapping[str, float], steps: int) -> None:
+    `holding` (m,), in SI units, is the effort that first guesses start from.
+    """
+
+    def __init__(
+        self, task: Task, model: Model, weights: Mapping[str, float], steps: int, holding: Floats | float = 0.0
+    ) -> None:
         if model.values.ndim > 1 or model.equations is not task.equations:
             raise ValueError("A Problem needs a model of the task's system, with one set of parameters.")
         n, m = model.actuation_matrix.shape
         self.steps, self.size, self.driven = steps, 2 * n, m
         self.underactuated = m < n
+        self._holding = holding / model.effort_limits
         shares = np.array([weights[name] for name in task.cost_weights], float)
         self.scales = np.sqrt(shares / (shares.sum() or 1.0))
         self._start, self._targets = np.zeros(2 * n), np.zeros((steps, kernels.TARGET))
         self._arrays = (model.table.memory, self.scales, self._targets)
 
-        joints, point = list(np.zeros(n)), list(np.zeros(2))
+        still, point = list(np.zeros(n)), list(np.zeros(2))
         with np.errstate(all="ignore"):
-            now = task.moment(model.p, joints, joints, joints[:m], point, point)
+            now = task.moment(model.p, list(middle_pose(model)), still, still[:m], point, point)
             self._outputs = 2 * n + len(kernels.planned_residuals(task, now, list(self.scales)))
         self._model, self._task_type = model, type(task)
 
@@ -49,8 +56,8 @@ class Problem:
         self._start[:], self._targets[:, :2], self._targets[:, 2:] = start, goals, goal_velocities
 
     def at_rest(self, steps: int) -> Floats:
-        """Knots that stay at the start with no effort: a guess, which the model need not follow."""
-        return np.tile(np.concatenate([self._start, np.zeros(self.driven)]), (steps, 1))
+        """Knots that stay at the start with the holding effort: a guess, which the model need not follow."""
+        return np.tile(np.concatenate([self._start, self._holding]), (steps, 1))
 
     def trials(self, knots: Floats, changes: Floats, gains: Floats | None = None) -> tuple[Floats, Floats, Floats]:
         """Plays `knots` from the start with each of `changes` (trials, T, m) added to their efforts.

@@ -1,0 +1,180 @@
+"""Where a task wants its system to rest, and what its cost is like near there."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from lagrange_envs.control.models import joint_ranges, middle_pose
+from lagrange_envs.physics.model import Floats, Model
+from lagrange_envs.tasks import Moment, Task
+
+SAMPLES, POLISHED, SETTLING_STEPS = 256, 3, 12
+STEP = 1e-5
+"""Of central differences."""
+CLEARANCE = 1e-6
+"""Kept from each stop, in m or rad. On the stop itself a joint is held, and would not answer to feedback."""
+LIMIT_SHARE = 0.99
+"""How much of a task's limit, such as the rail, may be used."""
+BALANCED = 1e-9
+"""The force on a free joint that counts as none, as a share of the usual."""
+NEGLIGIBLE = 1e-16
+"""A cost that counts as none, with weights that sum to 1."""
+
+
+class OperatingPoint(NamedTuple):
+    state: Floats
+    """(2n,), at rest."""
+    effort: Floats
+    """(m,) in SI units: what holds it there."""
+
+
+def operating_point(task: Task, model: Model, weights: Mapping[str, float]) -> OperatingPoint | None:
+    """The equilibrium of least cost within the stops and all limits, or None if no equilibrium is found.
+
+    `model` has one set of parameters. A goal is taken to be at the tip of the middle pose.
+    """
+    statics = Statics(task, model, weights)
+    with np.errstate(all="ignore"):
+        q = statics.best_pose()
+    return None if q is None else OperatingPoint(np.concatenate([q, np.zeros_like(q)]), statics.effort(q))
+
+
+def cost_curvature(task: Task, model: Model, weights: Mapping[str, float], point: OperatingPoint) -> Floats:
+    """H, (2n + m, 2n + m), where the cost grows by dᵀ H d for a deviation d of the state and the effort.
+
+    It is the cost's own, as residuals such as a norm have no slope at zero. Downward curvature counts as none.
+    """
+    centre = np.concatenate(point)
+    steps = STEP * np.concatenate([np.ones_like(point.state), model.effort_limits])
+    ahead, aside = np.diag(steps)[:, None], np.diag(steps)
+
+    def cost(shifts: Floats) -> Floats:
+        q, qd, effort = np.split(centre + shifts, [len(point.state) // 2, len(point.state)], axis=-1)
+        return _cost(task, _moment(task, model, q, qd, effort), weights)
+
+    bends = cost(ahead + aside) - cost(ahead - aside) - cost(aside - ahead) + cost(-ahead - aside)
+    curvatures, axes = np.linalg.eigh(bends / 8)
+    return (axes * curvatures.clip(0)) @ axes.T / np.outer(steps, steps)
+
+
+class Statics:
+    """Poses (…, n) at rest, in which each motor holds its own joint's load."""
+
+    def __init__(self, task: Task, model: Model, weights: Mapping[str, float]) -> None:
+        self.task, self.model = task, model
+        total = sum(weights.values()) or 1.0
+        self.weights = {name: weight / total for name, weight in weights.items()}
+        self.driven = np.array([joint.driven for joint in model.equations.JOINTS])
+        self.low, self.high = (model.joint_limits + np.array([CLEARANCE, -CLEARANCE])).T
+        low, high = joint_ranges(model)
+        self.samples = np.random.default_rng(0).uniform(low, high, (SAMPLES, len(low)))
+        with np.errstate(all="ignore"):
+            usual = np.median(np.abs(np.nan_to_num(self.loads(self.samples))), axis=0)
+        self.usual_loads = np.where(usual > 0, usual, 1.0)
+
+    def best_pose(self) -> Floats | None:
+        """Of poses that are equally good, the middle one wins, and then what a descent from it reaches."""
+        middle = middle_pose(self.model)
+        if self.merit(middle) < NEGLIGIBLE:
+            return middle
+        # Where the cost alone is least may lie far outside the ranges that the samples cover.
+        wished = self.settle(self.descend(middle, constrained=False))
+        if self.merit(wished) < NEGLIGIBLE:
+            return wished
+        samples = self.settle(self.samples)
+        promising = samples[np.lexsort((self.cost(samples), self.violation(samples)))[:POLISHED]]
+        starts = np.array([self.settle(middle), wished, *promising])
+        poses = np.concatenate([self.settle(np.array([self.descend(start) for start in starts])), starts])
+        merits = self.merit(poses)
+        if merits.min() == np.inf:
+            return None
+        return poses[np.isclose(merits, merits.min(), rtol=1e-10, atol=NEGLIGIBLE).argmax()]
+
+    def loads(self, q: Floats) -> Floats:
+        """G, (…, n). Unlike the model's, it is NaN and no error in a pose that the equations do not cover."""
+        return _stacked(self.model.equations.gravity_forces(list(np.moveaxis(q, -1, 0)), self.model.p), q)
+
+    def effort(self, q: Floats) -> Floats:
+        return self.loads(q)[..., self.driven]
+
+    def imbalance(self, q: Floats) -> Floats:
+        """(…, n − m): the load on each free joint, as a share of the usual."""
+        return (self.loads(q) / self.usual_loads)[..., ~self.driven]
+
+    def cost(self, q: Floats) -> Floats:
+        return _cost(self.task, self._moment(q), self.weights)
+
+    def margins(self, q: Floats) -> Floats:
+        """(…, k): none is negative in an equilibrium within the efforts' and the task's limits."""
+        now = self._moment(q)
+        limits = [value / (LIMIT_SHARE * bound) for value, bound in self.task.limits(now)]
+        shares, imbalance = _stacked([*now.effort, *limits], q), self.imbalance(q)
+        # An equation for each free joint would be singular where a joint bears no load in any pose.
+        return np.concatenate([1 - shares, 1 + shares, BALANCED - imbalance, BALANCED + imbalance], axis=-1)
+
+    def violation(self, q: Floats) -> Floats:
+        return (-self.margins(q).min(axis=-1) - 1e-7).clip(0)
+
+    def merit(self, q: Floats) -> Floats:
+        """The cost, or infinity for a pose that cannot be held."""
+        cost = self.cost(q)
+        return np.where((self.violation(q) == 0) & np.isfinite(cost), cost, np.inf)
+
+    def settle(self, poses: Floats) -> Floats:
+        """Nearby poses in which the free joints bear no load, by Newton's method."""
+        for _ in range(SETTLING_STEPS):
+            imbalance = np.nan_to_num(self.imbalance(poses))
+            if not imbalance.any():
+                break
+            slopes = np.nan_to_num(_slopes(self.imbalance, poses), posinf=0, neginf=0).swapaxes(-1, -2)
+            change = np.linalg.pinv(slopes, 1e-8) @ imbalance[..., None]
+            poses = (poses - change[..., 0]).clip(self.low, self.high)
+        return poses
+
+    def descend(self, start: Floats, constrained: bool = True) -> Floats:
+        """The nearest minimum of the cost within the stops, and if `constrained`, among equilibria."""
+        # SLSQP's first step and its tolerance both suit a cost of about one.
+        scale = np.maximum(self.cost(start), 1e-6)
+        margins = {"type": "ineq", "fun": self.margins, "jac": lambda q: _slopes(self.margins, q).T}
+        result = minimize(
+            lambda q: self.cost(q) / scale,
+            start,
+            method="SLSQP",
+            jac=lambda q: _slopes(self.cost, q) / scale,
+            bounds=list(zip(self.low, self.high, strict=True)),
+            constraints=[margins] if constrained else [],
+            options={"ftol": 1e-14, "maxiter": 60},
+        )
+        return result.x if np.isfinite(result.x).all() else start
+
+    def _moment(self, q: Floats) -> Moment:
+        return _moment(self.task, self.model, q, np.zeros_like(q), self.effort(q))
+
+
+def _moment(task: Task, model: Model, q: Floats, qd: Floats, effort: Floats) -> Moment:
+    positions, rates, efforts = (list(np.moveaxis(array, -1, 0)) for array in (q, qd, effort))
+    if not task.route_size:
+        return task.moment(model.p, positions, rates, efforts)
+    return task.moment(model.p, positions, rates, efforts, list(model.tip_position(middle_pose(model))), [0.0, 0.0])
+
+
+def _cost(task: Task, now: Moment, weights: Mapping[str, float]) -> Floats:
+    terms = task.cost_terms(now, [weights[name] for name in task.cost_weights])
+    return sum(terms, np.zeros(np.shape(now.q[0])))
+
+
+def _stacked(columns: Any, q: Floats) -> Floats:
+    """(…, k), from k columns, any of which may be one number for all the poses q."""
+    result = np.empty((*q.shape[:-1], len(columns)))
+    for index, column in enumerate(columns):
+        result[..., index] = column
+    return result
+
+
+def _slopes(function: Callable[[Floats], Floats], q: Floats) -> Floats:
+    """(…, n) for a function that gives a number for each pose, or (…, n, k) for one that gives k."""
+    shifts = STEP * np.eye(q.shape[-1])
+    ahead, behind = function(np.stack([q[..., None, :] + shifts, q[..., None, :] - shifts]))
+    return (ahead - behind) / (2 * STEP)
