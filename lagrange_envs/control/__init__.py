@@ -8,7 +8,7 @@ from lagrange_envs.control.base import Controller
 from lagrange_envs.control.estimator import ExtendedKalmanFilter
 from lagrange_envs.control.filtered import Filtered
 from lagrange_envs.control.observer import Situation
-from lagrange_envs.control.wiring import native
+from lagrange_envs.control.unwrapping import unwrapped_env
 from lagrange_envs.errors import check_choice
 
 __all__ = [
@@ -46,7 +46,7 @@ def make_controller(name: str, env: Any, **keywords: Any) -> Any:
 
 def controllers_for(env: Any) -> list[str]:
     """The names that `make_controller` accepts for this env."""
-    native(env)
+    unwrapped_env(env)
     return [name for name in CONTROLLERS if _serves(name, env)]
 
 

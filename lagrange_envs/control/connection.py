@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lagrange_envs.control.models import with_values
-from lagrange_envs.control.wiring import native
+from lagrange_envs.control.unwrapping import unwrapped_env
 from lagrange_envs.errors import check_choice
 from lagrange_envs.periodicity import periodic_joints
 from lagrange_envs.physics.model import Model
@@ -20,7 +20,7 @@ class Connection:
     """`model` is "nominal", "true" or a Model."""
 
     def __init__(self, env: Any, model: Model | str) -> None:
-        self.env, self.choice = native(env), model
+        self.env, self.choice = unwrapped_env(env), model
         self.count: int = getattr(self.env, "num_envs", 1)
         self.model = self.chosen_model()
         """Each env has the parameters that were chosen when its episode began."""

@@ -10,7 +10,7 @@ from lagrange_envs.control.lqr import LQR
 from lagrange_envs.control.models import joint_ranges
 from lagrange_envs.control.observer import Situation
 from lagrange_envs.control.operating_point import OperatingPoint
-from lagrange_envs.control.wiring import native
+from lagrange_envs.control.unwrapping import unwrapped_env
 from lagrange_envs.errors import check_number
 from lagrange_envs.physics.model import Floats, Model
 
@@ -27,7 +27,7 @@ class EnergyShaping(LQR):
     """
 
     def __init__(self, env: Any, pumping: float = 15.0, centring: float = 0.36, **common: Any) -> None:
-        model = native(env).nominal_model
+        model = unwrapped_env(env).nominal_model
         if [(joint.slides, joint.driven) for joint in model.equations.JOINTS] != [(True, True), (False, False)]:
             raise ValueError("EnergyShaping needs one free pole on a driven cart. Use ilqr or mppi.")
         super().__init__(env, **common)

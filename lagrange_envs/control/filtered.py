@@ -12,7 +12,7 @@ from lagrange_envs.control.episodes import EpisodeWatch
 from lagrange_envs.control.estimator import ExtendedKalmanFilter
 from lagrange_envs.control.models import middle_pose
 from lagrange_envs.control.sensors import GoalSensor, label_groups
-from lagrange_envs.control.wiring import native
+from lagrange_envs.control.unwrapping import unwrapped_env
 from lagrange_envs.envs.features import all_features
 from lagrange_envs.physics.model import Floats
 
@@ -30,7 +30,7 @@ class Filtered:
         self.controller, self.batched = controller, getattr(controller, "batched", False)
         self.filter = ExtendedKalmanFilter(env, **keywords)
         self._goal = GoalSensor(self.filter.connection, self.filter.sensors)
-        self._like = native(env if like is None else like)
+        self._like = unwrapped_env(env if like is None else like)
         task, shown = self.filter.connection.task, self._like.task.definition
         if (shown.equations, type(shown)) != (task.equations, type(task)):
             raise ValueError("`like` must be an env of the same system and task.")

@@ -10,7 +10,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from lagrange_envs.control.policies.network import Network, interface_of, single_spaces
-from lagrange_envs.control.wiring import native
+from lagrange_envs.control.unwrapping import unwrapped_env
 from lagrange_envs.errors import LARGEST, as_floats, check_choice, check_finite
 
 SHIPPED = Path(__file__).with_name("policies")
@@ -29,7 +29,7 @@ class Policy:
     batched = True
 
     def __init__(self, env: Any, policy: str | PathLike[str] = "nominal") -> None:
-        bare = native(env)
+        bare = unwrapped_env(env)
         interface = interface_of(bare)
         self._network = Network.load(_find(policy, interface))
         for name, value in interface.items():

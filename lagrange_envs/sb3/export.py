@@ -15,7 +15,7 @@ from stable_baselines3.td3.policies import TD3Policy
 from torch import nn
 
 from lagrange_envs.control.policies.network import ACTIVATIONS, Network, interface_of, single_spaces
-from lagrange_envs.control.wiring import native
+from lagrange_envs.control.unwrapping import unwrapped_env as native
 from lagrange_envs.envs.base import Simulated
 from lagrange_envs.errors import check_choice
 

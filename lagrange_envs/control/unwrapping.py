@@ -7,7 +7,7 @@ from gymnasium.vector import VectorEnv
 from lagrange_envs.envs.base import Simulated
 
 
-def native(env: Any) -> Any:
+def unwrapped_env(env: Any) -> Any:
     """The env inside any wrappers, which must have left its spaces as they were."""
     inner: Any = getattr(env, "unwrapped", None)
     if not isinstance(inner, Simulated):
