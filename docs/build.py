@@ -6,7 +6,8 @@ import numpy as np
 
 from docs.sections import replace_section
 from lagrange_envs.animation import save_animation
-from lagrange_envs.demo import Episode
+from lagrange_envs.control import make_controller
+from lagrange_envs.demo import Episode, filmed_env
 from lagrange_envs.reference import describe, save_diagram
 
 DOCS = Path(__file__).parent
@@ -26,6 +27,7 @@ if __name__ == "__main__":
     for id, page in PAGES.items():
         replace_section(DOCS / f"{page}.md", "reference", reference(id))
         save_diagram(id, DOCS / "images" / f"{page}.png")
-    episodes = [Episode(id, "ilqr", 2, options) for id, options in PANELS.items()]
-    frames = [np.hstack(panels) for panels in zip(*episodes, strict=True)]
-    save_animation(frames[::2], DOCS / "images/systems.gif", 25)
+    envs = [filmed_env(id, options) for id, options in PANELS.items()]
+    episodes = [Episode(env, make_controller("ilqr", env), seed=2, stride=2) for env in envs]
+    frames = (np.hstack(panels) for panels in zip(*episodes, strict=True))
+    save_animation(frames, DOCS / "images/systems.gif", episodes[0].fps)

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from lagrange_envs.files import write_text
+
 
 def with_section(page: str, name: str, text: str) -> str:
     """`page` with `text` between `<!-- name -->` and `<!-- /name -->`."""
@@ -13,4 +15,4 @@ def with_section(page: str, name: str, text: str) -> str:
 
 
 def replace_section(path: Path, name: str, text: str) -> None:
-    path.write_text(with_section(path.read_text("utf-8"), name, text), "utf-8")
+    write_text(path, with_section(path.read_text("utf-8"), name, text))

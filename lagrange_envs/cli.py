@@ -11,6 +11,7 @@ from typing import NoReturn
 from lagrange_envs.evaluation import command as evaluate_command
 from lagrange_envs.evaluation.command import ID_HELP
 from lagrange_envs.keywords import parse_keywords
+from lagrange_envs.terminal import show
 
 
 class Parser(argparse.ArgumentParser):
@@ -25,8 +26,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # Windows pipes would refuse the Greek letters
     try:
         parsed.run(parsed)
-    except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ValueError, OSError, ImportError) as error:
         sys.exit(f"lagrange-envs: {' '.join(str(error).split())}")
     except KeyboardInterrupt:
@@ -64,7 +63,7 @@ def _demo(arguments: argparse.Namespace) -> None:
     from lagrange_envs.demo import demo
 
     out = arguments.out or Path(f"{arguments.id.rpartition(':')[2].replace('/', '-')}.gif")
-    print(demo(arguments.id, arguments.controller, out, arguments.seed, parse_keywords(arguments.option)))
+    show(demo(arguments.id, arguments.controller, out, arguments.seed, parse_keywords(arguments.option)))
 
 
 def _describe(arguments: argparse.Namespace) -> None:
@@ -72,11 +71,11 @@ def _describe(arguments: argparse.Namespace) -> None:
 
     if arguments.diagram:
         save_diagram(arguments.id, arguments.diagram)
-    print(f"# {arguments.id}\n\n{describe(arguments.id, arguments.diagram)}")
+    show(f"# {arguments.id}\n\n{describe(arguments.id, arguments.diagram)}")
 
 
 def _derive(arguments: argparse.Namespace) -> None:
     from lagrange_envs.derivation import derive
 
     for path in arguments.files or sorted(Path(__file__).parent.glob("systems/*/description.py")):
-        print(f"Wrote {derive(path)}")
+        show(f"Wrote {derive(path)}")

@@ -1,47 +1,60 @@
 """One episode under a controller, as an animation."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+import gymnasium
 
 from lagrange_envs.animation import save_animation
 from lagrange_envs.control import make_controller
 from lagrange_envs.envs.options import OPTION_NAMES
-from lagrange_envs.envs.single import LagrangeEnv
-from lagrange_envs.errors import check_mapping
+from lagrange_envs.errors import check_integer, check_mapping
 from lagrange_envs.files import check_writable
-from lagrange_envs.registry import find_system
+from lagrange_envs.specs import find_spec
 
-MAX_FRAMES = 10_000
+MAX_STEPS = 10_000
+
+
+def filmed_env(id: str, options: Mapping[str, Any]) -> Any:
+    """As `gym.make` gives it, with whatever the id was registered with."""
+    keywords: dict[str, Any] = check_mapping("options", options, OPTION_NAMES) | {"render_mode": "rgb_array"}
+    return gymnasium.make(find_spec(id), disable_env_checker=True, **keywords)
 
 
 class Episode:
-    """Iterating plays it and gives its frames. After that, `total_reward` and `solved` are set."""
+    """Iterating plays it and gives a frame for every `stride` time steps. After that, its results are set."""
 
-    def __init__(self, id: str, controller: str, seed: int, options: Mapping[str, Any]) -> None:
-        keywords = check_mapping("options", options, OPTION_NAMES) | {"render_mode": "rgb_array"}
-        self.env = LagrangeEnv(find_system(id), **keywords)
-        if self.env.options.steps_in(self.env.options.duration) > MAX_FRAMES:
-            raise ValueError(f"A demo shows {MAX_FRAMES:,} steps at most: shorten duration.")
-        self.controller, self.seed = make_controller(controller, self.env), seed
-        self.total_reward, self.solved = math.nan, False
+    def __init__(self, env: Any, controller: Callable[[Any], Any], seed: int, stride: int = 1) -> None:
+        self.env, self.controller, self.stride = env, controller, stride
+        self.seed = check_integer("seed", seed, 0, 2**64 - 1)
+        self.fps = 1 / (stride * env.unwrapped.dt)
+        self.total_reward = 0.0
+        self.solved: bool | None = None
+        """None if a time limit or a wrapper ended the episode before its verdict."""
 
     def __iter__(self) -> Iterator[Any]:
+        bare, shown, ended = self.env.unwrapped, 0, False
         observation, _ = self.env.reset(seed=self.seed)
-        self.controller.reset()
-        self.total_reward, info = 0.0, dict[str, Any]()
-        while "is_success" not in info:
-            yield self.env.render()
-            observation, reward, _, _, info = self.env.step(self.controller(observation))
+        while not ended:
+            while shown <= round(bare.time / bare.dt):  # by the clock, as a wrapper may take several steps in one
+                yield self.env.render()
+                shown += self.stride
+            observation, reward, terminated, truncated, info = self.env.step(self.controller(observation))
             self.total_reward += reward
-        self.solved = info["is_success"]
+            ended = terminated or truncated
+        self.solved = info.get("is_success")
 
 
 def demo(id: str, controller: str, out: Path, seed: int, options: Mapping[str, Any]) -> str:
     """Write the animation, and return a line that says how the episode went."""
     check_writable(out)
-    episode = Episode(id, controller, seed, options)
-    save_animation(episode, out, episode.env.metadata["render_fps"])
-    verdict = "solved" if episode.solved else "did not solve"
-    return f"{controller} {verdict} {episode.env.options.task} with a return of {episode.total_reward:.1f}. Wrote {out}"
+    env = filmed_env(id, options)
+    chosen = env.unwrapped.options
+    if min(chosen.steps_in(chosen.duration), env.spec.max_episode_steps or math.inf) > MAX_STEPS:
+        raise ValueError(f"A demo shows {MAX_STEPS:,} steps at most: shorten duration.")
+    episode = Episode(env, make_controller(controller, env), seed)
+    save_animation(episode, out, episode.fps)
+    verdict = {True: "solved", False: "did not solve", None: "was cut short in"}[episode.solved]
+    return f"{controller} {verdict} {chosen.task} with a return of {episode.total_reward:.1f}. Wrote {out}"

@@ -12,6 +12,7 @@ from PIL import Image
 from tabulate import tabulate
 
 from lagrange_envs.envs.features import default_features, feature_labels
+from lagrange_envs.files import replacing
 from lagrange_envs.physics.model import Floats, Model
 from lagrange_envs.registry import find_system, make_model
 from lagrange_envs.rendering.painter import Painter
@@ -34,7 +35,8 @@ def save_diagram(id: str, path: Path) -> None:
     pose = pose_of(
         system.equations, tuple(model.values.tolist()), _pose(system, model).tolist(), [0.0] * len(model.effort_limits)
     )
-    Image.fromarray(Painter(system.scene(), DIAGRAM_SIZE).diagram(pose)).save(path)
+    with replacing(path) as draft:
+        Image.fromarray(Painter(system.scene(), DIAGRAM_SIZE).diagram(pose)).save(draft)
 
 
 def _tasks(system: System) -> Iterator[str]:
@@ -43,7 +45,7 @@ def _tasks(system: System) -> Iterator[str]:
     for position, (name, task) in enumerate(tasks.items()):
         labels = feature_labels(task)
         defaults = default_features(task)
-        yield f"### `{name}`{' (default)' * (position == 0)}"
+        yield f"### `{name}` (default)" if position == 0 else f"### `{name}`"
         if summary := type(task).__doc__:
             yield inspect.cleandoc(summary)
         yield "\n".join(

@@ -8,6 +8,7 @@ from benchmarks.leaderboard.contest import Standings
 from benchmarks.leaderboard.figures import gap_figure, robustness_figure
 from benchmarks.leaderboard.tables import nominal_table, robustness_table
 from docs.sections import with_section
+from lagrange_envs.files import replacing, write_text
 
 SECTION = "leaderboard"
 
@@ -23,11 +24,13 @@ def publish(results: Mapping[str, Standings], page: str | os.PathLike[str]) -> s
     page = Path(page)
     text, images = template(page), page.parent / "images"
     images.mkdir(parents=True, exist_ok=True)
-    gap_figure(results).savefig(images / f"{page.stem}_gaps.png")
+    with replacing(images / f"{page.stem}_gaps.png") as draft:
+        gap_figure(results).savefig(draft)
     parts = [nominal_table(results), f"![Each start's cost above the best known](images/{page.stem}_gaps.png)"]
     if table := robustness_table(results):
-        robustness_figure(results).savefig(images / f"{page.stem}_robustness.png")
+        with replacing(images / f"{page.stem}_robustness.png") as draft:
+            robustness_figure(results).savefig(draft)
         parts += [f"![Solved rates with 95% intervals as conditions worsen](images/{page.stem}_robustness.png)", table]
     content = "\n\n".join(parts)
-    page.write_text(with_section(text, SECTION, content), "utf-8")
+    write_text(page, with_section(text, SECTION, content))
     return content

@@ -9,15 +9,19 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
+from gymnasium import Space, spaces
 from gymnasium.vector import VectorEnv
 from numpy.typing import NDArray
 
 from lagrange_envs.envs.base import Simulated
 from lagrange_envs.errors import check_choice
+from lagrange_envs.files import replacing
 
 FORMAT = 1
 HEADER = "lagrange_envs_policy"
 """The archive's entry that holds, as JSON, everything but the arrays."""
+
+FLOAT32_MAX = np.finfo(np.float32).max
 
 Floats32 = NDArray[np.float32]
 ACTIVATIONS: dict[str, Callable[[Floats32], Floats32]] = {
@@ -34,7 +38,7 @@ def interface_of(env: Simulated) -> dict[str, Any]:
     """What gives an env's observations and actions their meaning, in the form that JSON gives it back."""
     options = env.options
     described = {
-        "system": env.simulation.system.name,
+        "system": env.system.name,
         "task": options.task,
         "observation_names": env.observation_names,
         "action": options.action,
@@ -50,6 +54,17 @@ def single_spaces(env: Any) -> tuple[Any, Any]:
     if isinstance(env, VectorEnv):
         return env.single_observation_space, env.single_action_space
     return env.observation_space, env.action_space
+
+
+def upgraded_space(space: Space) -> Space:
+    """A saved model's space as its env has it now. Release 0.1.0 gave float32's maximum for an infinite bound."""
+    if isinstance(space, spaces.Dict):
+        return spaces.Dict([(key, upgraded_space(part)) for key, part in space.items()])
+    if not isinstance(space, spaces.Box) or space.dtype != np.float32:
+        return space
+    low = np.where(space.low == -FLOAT32_MAX, -np.inf, space.low)
+    high = np.where(space.high == FLOAT32_MAX, np.inf, space.high)
+    return spaces.Box(low, high)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +93,7 @@ class Network:
         self._check()
         header = json.dumps({"format": FORMAT, "interface": self.interface, "layers": self.layers})
         entries: dict[str, Any] = {HEADER: np.bytes_(header), **self.arrays}
-        with open(path, "xb") as file:
+        with replacing(path, exclusive=True) as draft, open(draft, "wb") as file:
             np.savez(file, **entries)
 
     @classmethod
@@ -119,7 +134,8 @@ class Network:
             else:
                 check_choice("layer", layer, ACTIVATIONS)
         joints = len(self.interface["action_names"])
-        shapes |= {} if levels else dict.fromkeys(("low", "high"), (joints,))
+        if not levels:
+            shapes |= dict.fromkeys(("low", "high"), (joints,))
         found = {name: array.shape for name, array in self.arrays.items()}
         if found != shapes or size != (levels**joints if levels else joints):
             raise ValueError("The network's layers do not lead from the env's observation to its action.")
