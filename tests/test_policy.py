@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from sb3_contrib import TQC, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 from support import ARM, BUILT_IN, CART
@@ -39,6 +40,9 @@ def untrained(kind, venv, **keywords):
         (PPO, {"action": "position"}, {"clip_obs": 0.5}, {"use_sde": True, "policy_kwargs": {"squash_output": True}}),
         (A2C, GROUPS, {"norm_obs_keys": ["pose"]}, {}),
         (SAC, {"observation": "goal_dict", "action": "effort"}, {}, {}),
+        (SAC, {"action": "position"}, None, {"use_sde": True, "policy_kwargs": {"clip_mean": 0.7}}),
+        (TQC, {}, {}, {}),
+        (TQC, {}, {}, {"use_sde": True}),
         (TD3, {}, {"norm_obs": False}, {}),
         (DQN, {"action": "discrete", "action_levels": 2}, {}, {}),
     ],
@@ -95,6 +99,7 @@ def activated(activation):
     [
         (diverged, "not finite"),
         (detached, "has no env"),
+        (lambda: RecurrentPPO("MlpLstmPolicy", make_vec_env(CART)), "RecurrentActorCriticPolicy cannot be exported"),
         (lambda: untrained(PPO, VecFrameStack(make_vec_env(CART), 2)), "wrapper changes"),
         (lambda: untrained(PPO, gym.make("Pendulum-v1")), "lagrange_envs env"),
         (lambda: untrained(PPO, make_vec_env(CART, observation="pixels", render_size=(16, 16)), n_steps=64), "pixels"),
@@ -111,7 +116,7 @@ def test_export_refuses_what_it_would_get_wrong(build, message, tmp_path):
 @pytest.mark.parametrize("variant", ["nominal", "randomized"])
 @pytest.mark.parametrize(("id", "task"), list(zip(BUILT_IN, ("swingup", "reach", "dig"), strict=True)))
 def test_shipped_policy_solves_what_its_recipe_trains_on(id, task, variant):
-    recipe = load_recipe(f"ppo-{task}{'-randomized' * (variant == 'randomized')}", {})
+    recipe = load_recipe(f"ppo-{task}-randomized" if variant == "randomized" else f"ppo-{task}", {})
     env = gym.make_vec(id, 200, **recipe.env_kwargs)
     policy, (observations, _) = make_controller("ppo", env, policy=variant), env.reset(seed=0)
     failed = np.zeros(200, bool)

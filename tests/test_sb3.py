@@ -12,9 +12,10 @@ from moviepy import VideoFileClip
 from stable_baselines3 import PPO, SAC, HerReplayBuffer
 from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, VecNormalize, VecVideoRecorder
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnvWrapper, VecMonitor, VecNormalize, VecVideoRecorder
 from support import ARM, CART, assert_same
 
+from lagrange_envs.control import make_controller
 from lagrange_envs.sb3 import LagrangeVecEnv, VecStagger, make_vec_env
 
 COUNT = 5
@@ -64,13 +65,24 @@ def test_equals_dummy_vec_env(id, options):
     assert ours.reset_infos == reference.reset_infos
 
 
+class CutIsNoSuccess(VecEnvWrapper):
+    def reset(self):
+        return self.venv.reset()
+
+    def step_wait(self):
+        *_, dones, infos = result = self.venv.step_wait()
+        for env in np.flatnonzero(dones):
+            infos[env].setdefault("is_success", False)
+        return result
+
+
 @pytest.mark.parametrize("limit", [{"duration": 0.6}, {"max_episode_steps": 30}])
 def test_failures_are_told_from_time_outs(limit):
     ours, reference = twins(CART, params={"rail_limit": 0.15}, extra_info=["effort"], **limit)
+    reference = CutIsNoSuccess(reference)
     assert_same(ours.reset(), reference.reset())
     ends = assert_play_alike(ours, reference, 150)
-    kinds = {(info["TimeLimit.truncated"], "is_success" in info) for info in ends}
-    assert kinds == {(False, True), (True, "duration" in limit)}
+    assert {info["TimeLimit.truncated"] for info in ends} == {False, True}
     for info in ends:
         assert (abs(info["terminal_observation"][0]) < 0.15) == info["TimeLimit.truncated"]
 
@@ -187,7 +199,7 @@ def test_stagger_spreads_episodes_evenly(observation):
         ends += [(step, env) for env in np.flatnonzero(result[2])]
         if step == 2:
             last = uncut[0] if observation == "features" else {key: rows[0] for key, rows in uncut.items()}
-            assert_same(result[3][0], {"TimeLimit.truncated": True, "terminal_observation": last})
+            assert_same(result[3][0], {"TimeLimit.truncated": True, "terminal_observation": last, "is_success": False})
     assert ends == [(2 * (n + 1), n % COUNT) for n in range(2 * COUNT)]
 
 
@@ -201,8 +213,48 @@ def test_video_runs_at_the_envs_rate(tmp_path):
         assert (clip.fps, clip.size) == (25, [96, 64])
 
 
-def test_eval_callback_records_verdicts(tmp_path):
-    train, test = (VecNormalize(VecMonitor(make_vec_env(CART, 4, seed, duration=0.2))) for seed in (0, 100))
+@pytest.mark.parametrize(("options", "expected"), [({}, [False] * 4 + [True] * 6), ({"max_episode_steps": 50}, None)])
+def test_monitor_logs_a_cut_episode_as_no_success(options, expected):
+    venv = make_vec_env(CART, COUNT, 0, task="balance", duration=2, **options)
+    controller = make_controller("lqr", venv.batch)
+    venv = VecMonitor(VecStagger(venv), info_keywords=("is_success",))
+    observations, verdicts = venv.reset(), []
+    while len(verdicts) < 10:
+        observations, _, _, infos = venv.step(controller(observations))
+        verdicts += [info["episode"]["is_success"] for info in infos if "episode" in info]
+    assert verdicts == (expected or [False] * 10)
+
+
+def test_stagger_passes_on_what_wrappers_ask_of_a_vec_env():
+    bare = make_vec_env(CART, 4, **SMALL)
+    venv = VecNormalize(VecStagger(bare), norm_obs=False)
+    venv.seed(7)
+    venv.set_options([{"state": [0.5, 0, 0, 0]}, {}, {}, {}])
+    starts = venv.reset()
+    assert starts[0, 0] == 0.5 and starts[1].tolist() == gym.make(CART).reset(seed=8)[0].tolist()
+    assert venv.unwrapped is bare and venv.batch is bare.batch and venv.render().shape == (64, 96, 3)
+    assert copy.deepcopy(venv.venv).get_attr("state", 0)[0][0] == 0.5
+
+
+def test_gymnasiums_attribute_calls_answer_for_each_env():
+    venv = VecStagger(make_vec_env(CART, 3, 0))
+    assert [venv.has_attr(name) for name in ("state", "goal", "time", "label")] == [True, True, True, False]
+    assert venv.env_method("has_wrapper_attr", "state") == [True] * 3
+    assert venv.env_method("set_wrapper_attr", "label", "a", indices=1) == [True]
+    assert venv.env_method("set_wrapper_attr", "label", "b", force=False) == [False, True, False]
+    assert venv.env_method("has_wrapper_attr", "label") == [False, True, False]
+    assert venv.env_method("get_wrapper_attr", "label", indices=1) == ["b"]
+    venv.reset()
+    assert_same(venv.env_method("get_wrapper_attr", "state"), list(venv.batch.state))
+    venv.env_method("get_wrapper_attr", "set_params", indices=2)[0](gravity=1.0)
+    assert venv.batch.model.params["gravity"].tolist() == [9.81, 9.81, 1.0]
+    with pytest.raises(ValueError, match="cannot change 'state'"):
+        venv.env_method("set_wrapper_attr", "state", np.zeros(4))
+
+
+def test_eval_callback_records_verdicts_without_a_stagger_of_its_own(tmp_path):
+    train = VecNormalize(VecMonitor(VecStagger(make_vec_env(CART, 4, 0, duration=0.2))))
+    test = VecNormalize(VecMonitor(make_vec_env(CART, 4, 100, duration=0.2)))
     callback = EvalCallback(test, n_eval_episodes=8, eval_freq=16, log_path=str(tmp_path), verbose=0)
     PPO("MlpPolicy", train, n_steps=16, n_epochs=1, seed=0).learn(64, callback)
     log = np.load(tmp_path / "evaluations.npz")

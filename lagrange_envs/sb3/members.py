@@ -18,6 +18,8 @@ def attribute(batch: LagrangeVectorEnv, name: str, envs: list[int]) -> list[Any]
     value = getattr(batch, f"single_{name}" if name in ("observation_space", "action_space") else name)
     if name in ("state", "goal", "time"):
         return _rows(value, envs)
+    if name in SPLIT_METHODS:
+        return [functools.partial(_call_on_env, batch, name, env) for env in envs]
     if isinstance(value, Model):
         return [_model(value, env) for env in envs]
     if isinstance(value, TaskView):
@@ -37,6 +39,10 @@ def method(batch: LagrangeVectorEnv, name: str) -> Callable[..., list[Any]]:
     if name in SPLIT_METHODS:
         return functools.partial(SPLIT_METHODS[name], batch)
     return lambda envs, /, *arguments, **keywords: [whole(*arguments, **keywords) for _ in envs]
+
+
+def _call_on_env(batch: LagrangeVectorEnv, name: str, env: int, /, *arguments: Any, **keywords: Any) -> Any:
+    return SPLIT_METHODS[name](batch, [env], *arguments, **keywords)[0]
 
 
 def _goal_at(batch: LagrangeVectorEnv, envs: list[int], times: ArrayLike) -> list[Any]:

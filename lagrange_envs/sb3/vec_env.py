@@ -1,7 +1,8 @@
 """A batch in the form of stable-baselines3's `VecEnv`."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import gymnasium
@@ -13,16 +14,21 @@ from lagrange_envs.envs.base import info_of_env
 from lagrange_envs.envs.options import MAX_ENVS
 from lagrange_envs.envs.vector import LagrangeVectorEnv
 from lagrange_envs.errors import check_integer, check_mapping
-from lagrange_envs.registry import find_system
 from lagrange_envs.sb3 import members
+from lagrange_envs.specs import find_spec, wrapper_names
 
 
 def make_vec_env(id: str, n_envs: int = 1, seed: int | None = None, **options: Any) -> "LagrangeVecEnv":
     """`n_envs` envs with the options of `gym.make_vec`. At the first reset env i takes `seed` + i."""
-    find_system(id)  # refuses an id that is not a Lagrange env's, and suggests the nearest
+    spec = find_spec(id)
+    if spec.additional_wrappers:
+        raise ValueError(
+            f"{spec.id} is registered with additional_wrappers ({wrapper_names(spec)}), which a batch cannot take: "
+            "use a DummyVecEnv of gym.make's envs."
+        )
     count = check_integer("n_envs", n_envs, 1, MAX_ENVS)
     options.setdefault("autoreset_mode", "same_step")
-    batch: Any = gymnasium.make_vec(id, count, **options)
+    batch: Any = gymnasium.make_vec(spec, count, **options)
     venv = LagrangeVecEnv(batch)
     venv.seed(None if seed is None else check_integer("seed", seed, 0, 2**64 - 1))
     return venv
@@ -57,7 +63,7 @@ class LagrangeVecEnv(VecEnv):
             raise ValueError(f"set_options needs one dict or {self.num_envs}, not {len(self._options)}.")
         wishes = [check_mapping("reset's options", wish, ("state", "goal")) for wish in self._options]
         keys = [tuple(sorted(key for key in wish if wish[key] is not None)) for wish in wishes]
-        if not self.batch.simulation.started:
+        if not hasattr(self.batch, "episode_id"):  # the first reset takes no mask
             self.batch.reset(seed=self._seeds)
         for group in dict.fromkeys(keys):
             mask = np.array([own == group for own in keys])
@@ -79,14 +85,15 @@ class LagrangeVecEnv(VecEnv):
                 infos[env] |= info_of_env(extras, env)
         if "final_info" in info:
             final = info["final_info"]
-            extras, judged = self._extras(final), final.get("_is_success")
+            extras = self._extras(final)
+            # An episode that max_episode_steps cut short has no verdict, but VecMonitor needs one for each.
+            solved = final.get("is_success", np.zeros(self.num_envs, bool))
             for env in np.flatnonzero(dones).tolist():
                 infos[env] = info_of_env(extras, env) | {
                     "TimeLimit.truncated": not terminated[env],
                     "terminal_observation": info["final_obs"][env],
+                    "is_success": solved.item(env),
                 }
-                if judged is not None and judged[env]:
-                    infos[env]["is_success"] = final["is_success"].item(env)
         return observations, rewards.astype(np.float32), dones, infos
 
     def _extras(self, info: Mapping[str, Any]) -> dict[str, Any]:
@@ -98,6 +105,9 @@ class LagrangeVecEnv(VecEnv):
 
     def close(self) -> None:
         self.batch.close()
+
+    def has_attr(self, attr_name: str) -> bool:
+        return all(self._has_wrapper_attr(self._chosen(None), attr_name))
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         envs = self._chosen(indices)
@@ -122,10 +132,29 @@ class LagrangeVecEnv(VecEnv):
     def env_method(
         self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **method_kwargs: Any
     ) -> list[Any]:
-        return members.method(self.batch, method_name)(self._chosen(indices), *method_args, **method_kwargs)
+        own: dict[str, Callable[..., list[Any]]] = {
+            "has_wrapper_attr": self._has_wrapper_attr,
+            "get_wrapper_attr": self._get_wrapper_attr,
+            "set_wrapper_attr": self._set_wrapper_attr,
+        }
+        method = own.get(method_name) or members.method(self.batch, method_name)
+        return method(self._chosen(indices), *method_args, **method_kwargs)
 
     def env_is_wrapped(self, wrapper_class: type[gymnasium.Wrapper], indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._chosen(indices)]
+
+    def _has_wrapper_attr(self, envs: list[int], name: str) -> list[bool]:
+        shared = self.batch.has_wrapper_attr(name)
+        return [shared or name in self._attributes.get(env, ()) for env in envs]
+
+    def _get_wrapper_attr(self, envs: list[int], name: str) -> list[Any]:
+        return self.get_attr(name, envs)
+
+    def _set_wrapper_attr(self, envs: list[int], name: str, value: Any, *, force: bool = True) -> list[bool]:
+        taken = [force or present for present in self._has_wrapper_attr(envs, name)]
+        if any(taken):
+            self.set_attr(name, value, list(compress(envs, taken)))
+        return taken
 
     def _chosen(self, indices: VecEnvIndices) -> list[int]:
         return [range(self.num_envs)[index] for index in self._get_indices(indices)]
