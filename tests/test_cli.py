@@ -1,5 +1,7 @@
 """The command line."""
 
+import os
+import subprocess
 import sys
 
 import pytest
@@ -7,6 +9,8 @@ from PIL import Image
 from support import ARM, BUILT_IN, CART, DOUBLE
 
 from lagrange_envs.cli import main
+from lagrange_envs.evaluation import Report
+from lagrange_envs.keywords import parse_keywords
 
 
 @pytest.fixture(autouse=True)
@@ -39,6 +43,8 @@ def test_describe_prints_the_reference_and_draws_the_diagram(capsys):
         (["demo", "--out", "missing/demo.gif"], "Cannot write"),
         (["demo", "--out", "demo.mp4"], ".gif"),
         (["demo", "--option", "dt"], "KEY=VALUE"),
+        (["demo", "--option", "render_size=[90, 60"], "as TOML"),
+        (["demo", "--seed=-1"], "seed must be"),
         (["demo", "--option", "duration=inf"], "shorten duration"),
         (["describe", f"nowhere:{CART}"], "No module named 'nowhere'"),
         (["derive", "absent.py"], "No such file"),
@@ -49,6 +55,27 @@ def test_an_error_is_one_line_and_writes_nothing(arguments, message, tmp_path):
         main(arguments)
     assert message in stopped.value.code and "\n" not in stopped.value.code
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "text", ["run/policy.npz", "../my run/θ.npz", r"C:\runs\new.npz", "2027-01-04", "1#2.npz", "my_system:Id-v0", "a=b"]
+)
+def test_a_path_needs_no_quotes(text):
+    assert parse_keywords([f"policy={text}"]) == {"policy": text}
+
+
+def test_other_values_are_toml():
+    words = ["a.b=1e3", "a.c=-inf", "d=true", "e='3'", "f=[1, 2]", "g={h=1}"]
+    assert parse_keywords(words) == {"a": {"b": 1e3, "c": -1e999}, "d": True, "e": "3", "f": [1, 2], "g": {"h": 1}}
+
+
+def test_the_report_is_written_although_nobody_reads_the_output():
+    reader, writer = os.pipe()
+    os.close(reader)
+    words = ["evaluate", CART, "--controller=lqr", "--episodes=2", "--option=duration=0.1", "--json=report.json"]
+    result = subprocess.run([sys.executable, "-um", "lagrange_envs", *words], stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (result.returncode, result.stderr, len(Report.load("report.json").episodes)) == (0, b"", 2)
 
 
 def test_a_slip_in_a_description_is_one_line_that_says_where(tmp_path):

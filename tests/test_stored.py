@@ -1,6 +1,7 @@
 """Files that a release wrote still open. Those in stored/ are never regenerated."""
 
 import json
+import math
 import pickle
 import runpy
 import shutil
@@ -9,6 +10,8 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+from stable_baselines3 import PPO, SAC
+from stable_baselines3.common.vec_env import VecNormalize
 from stored import format_1_equations
 from support import ARM, CART, make
 
@@ -16,8 +19,10 @@ import lagrange_envs
 from lagrange_envs.control import make_controller
 from lagrange_envs.envs.single import LagrangeEnv
 from lagrange_envs.evaluation import Report
+from lagrange_envs.sb3 import export_policy, make_vec_env
 from lagrange_envs.systems.cart_pendulum.tasks import SwingUp
 from training.__main__ import main as train
+from training.folder import RunFolder
 
 STORED = Path(__file__).with_name("stored")
 
@@ -69,6 +74,58 @@ def test_interrupted_run_resumes_to_its_end(name, tmp_path):
     steps = [line.split(",")[0] for line in (run / "progress.csv").read_text().splitlines()]
     assert steps == ["steps", "0", "128", "256"]
     assert len(Report.load(run / "report.json").episodes) == 3 and (run / "policy.npz").exists()
+
+
+@pytest.mark.parametrize(("name", "kind"), [("ppo_run_1", PPO), ("her_run_1", SAC)])
+def test_checkpoint_evaluates_and_exports(name, kind, tmp_path):
+    checkpoint, options = STORED / name / "checkpoints/128", RunFolder(STORED / name).recipe().env_kwargs
+    venv = VecNormalize.load(checkpoint / "vecnormalize.pkl", make_vec_env(ARM, 4, **options))
+    export_policy(kind.load(checkpoint / "model.zip", venv), tmp_path / "policy.npz")
+    exported = lagrange_envs.evaluate(ARM, "ppo", 3, controller_options={"policy": tmp_path / "policy.npz"}, **options)
+    report = lagrange_envs.evaluate(ARM, checkpoint / "model.zip")
+    assert report.controller == kind.__name__
+    assert report.summary["cost"] == pytest.approx(exported.summary["cost"], rel=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:The last trajectory in the replay buffer")
+def test_the_upgrade_step_for_a_users_own_model_statistics_and_buffer():
+    checkpoint = STORED / "her_run_1/checkpoints/128"
+    env = make_vec_env(ARM, 4, observation="goal_dict", reward="sparse", duration=0.2)
+    venv = VecNormalize.load(checkpoint / "vecnormalize.pkl", env)
+    venv.observation_space = env.observation_space
+    with pytest.raises(ValueError, match="Observation spaces do not match"):
+        SAC.load(checkpoint / "model.zip", venv)
+    model = SAC.load(checkpoint / "model.zip", venv, custom_objects={"observation_space": venv.observation_space})
+    model.load_replay_buffer(checkpoint / "replay_buffer.pkl")
+    assert model.learn(16, reset_num_timesteps=False).replay_buffer.size() * 4 == 144
+
+
+def with_recipe(tmp_path, change):
+    """The stored PPO run, with its config.json as release 0.1.0 would have written it for another recipe."""
+    run = shutil.copytree(STORED / "ppo_run_1", tmp_path / "run")
+    config = json.loads((run / "config.json").read_text())
+    (run / "config.json").write_text(json.dumps(config | {"recipe": change(config["recipe"])}))
+    return run
+
+
+def test_run_without_statistics_and_with_an_endless_duration_resumes(tmp_path):
+    endless = {"duration": math.inf, "max_episode_steps": 10, "render_size": [48, 32]}
+    run = with_recipe(tmp_path, lambda recipe: recipe | {"normalize": False, "env_kwargs": endless})
+    assert '"duration": Infinity' in (run / "config.json").read_text()
+    assert train(["--resume", str(run)]) == 0 and (run / "policy.npz").exists()
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"algo": "td3"}, {"noise_type": "normal", "noise_std": 0}),
+        ({"algo": "a2c", "policy_kwargs": {"optimizer_kwargs": {"fused": True}}}, {"policy_kwargs": {}}),
+        ({"algo": "ppo", "policy_kwargs": {"net_arch": {"qf": [8]}}}, {"policy_kwargs": {"net_arch": {}}}),
+    ],
+)
+def test_run_keeps_the_settings_that_it_really_began_with(keys, expected, tmp_path):
+    run = with_recipe(tmp_path, lambda recipe: {"env": ARM, "n_timesteps": 256} | keys)
+    assert RunFolder(run).recipe().hyperparameters == expected
 
 
 @pytest.mark.parametrize("program", sorted(STORED.glob("manual_1/*.py")), ids=lambda path: path.stem)

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import math
 import shutil
 
 import gymnasium as gym
@@ -12,12 +13,14 @@ from PIL import Image
 from stable_baselines3 import PPO
 from support import ARM, CART
 
-from lagrange_envs import evaluate
+from lagrange_envs import cli, evaluate
+from lagrange_envs.envs.options import MAX_ENVS
 from lagrange_envs.evaluation import Report
+from lagrange_envs.evaluation.runner import TEST_SEED
 from training.__main__ import main
-from training.agent import new_model, training_envs, tune_torch
-from training.folder import RunFolder
-from training.recipe import RECIPES, load_recipe, recipe_names
+from training.agent import SEED_SPACING, VALIDATION_SEED, load_model, new_model, training_envs, tune_torch
+from training.folder import RunFolder, Score
+from training.recipe import MOST_STEPS, RECIPES, load_recipe, parse_recipe, recipe_names
 from training.run import Run
 
 TINY = {
@@ -86,6 +89,9 @@ def test_short_run_beats_a_random_policy_and_leaves_its_results(tmp_path, capsys
     exported = evaluate(ARM, "ppo", 18, controller_options={"policy": folder / "policy.npz"}, progress=False, **options)
     assert exported.summary["return"].value == pytest.approx(report.summary["return"].value, rel=0.01)
 
+    cli.main(["evaluate", ARM, "--controller", str(folder / "model.zip"), "--json", "again.json"])
+    assert Report.load("again.json").episodes == report.episodes
+
     config = json.loads((folder / "config.json").read_text())
     assert (config["recipe"]["seed"], config["recipe"]["n_envs"], config["options"]["duration"]) == (3, 64, 2.0)
     assert (config["hyperparameters"]["clip_range"], config["params"]["gravity"]) == (0.2, 9.81)
@@ -124,14 +130,14 @@ def test_resumed_run_carries_on_from_its_checkpoint(tmp_path, monkeypatch):
     interrupt_at(monkeypatch, 130)
     with pytest.raises(KeyboardInterrupt):
         run.train()
-    (tmp_path / "run/checkpoints/unfinished").mkdir()  # as a kill during a save leaves
+    (abandoned := tmp_path / "run/checkpoints/.unfinished-x/192").mkdir(parents=True)  # as a kill during a save leaves
     resumed = Run.resume(tmp_path / "run")
     assert (resumed.recipe, resumed.history) == (recipe, run.history)
     torch.testing.assert_close(resumed.model.policy.state_dict(), run.model.policy.state_dict(), rtol=0, atol=0)
     assert resumed.model.env.obs_rms.count == pytest.approx(4 + 128, abs=0.01)
     resumed.train()
     assert [score.steps for score in resumed.folder.history()] == [0, 64, 128, 192, 256]
-    assert resumed.model.policy.optimizer.param_groups[0]["lr"] == 0
+    assert resumed.model.policy.optimizer.param_groups[0]["lr"] == 0 and not abandoned.parent.exists()
 
 
 def test_runs_repeat_and_share_no_episodes(tmp_path):
@@ -140,9 +146,79 @@ def test_runs_repeat_and_share_no_episodes(tmp_path):
         for name, seed in {"first": 0, "again": 0, "other": 1}.items()
     ]
     starts = [run.model.env.unwrapped.reset() for run in runs]
-    tested = gym.make_vec(CART, 200).reset(seed=0)[0]
+    tested = gym.make_vec(CART, 200).reset(seed=TEST_SEED)[0]
     np.testing.assert_array_equal(starts[0], starts[1])
     assert len(np.unique(np.vstack([*starts[1:], tested]), axis=0)) == 208
+
+
+def test_no_run_can_reach_the_test_seeds():
+    assert VALIDATION_SEED + MAX_ENVS < SEED_SPACING < TEST_SEED
+    assert MOST_STEPS + 1000 * MAX_ENVS < TEST_SEED % SEED_SPACING < SEED_SPACING - 10**7
+
+
+def test_a_runs_model_brings_its_statistics_and_options(tiny, tmp_path):
+    options = ["--option=params.gravity=3", "--option=params.pole_mass=0.2", "--option=randomize.cart_mass=[1, 2]"]
+    assert main([tiny, "--out=run", "--set=normalize=true", *options]) == 0
+    resumed = RunFolder(tmp_path / "run")
+    live = load_model(resumed.recipe(), training_envs(resumed.recipe()), tmp_path / "run/checkpoints/128")
+    expected = evaluate(CART, live, 3, **resumed.recipe().env_kwargs)
+    assert evaluate(CART, "run/checkpoints/128/model.zip").episodes == expected.episodes
+
+    (episode,) = evaluate(CART, "run/model.zip", 1, params={"gravity": 5}, randomize={}).episodes
+    assert [episode["params"][name] for name in ("gravity", "pole_mass", "cart_mass")] == [5, 0.2, 1]
+    (tmp_path / "run/vecnormalize.pkl").unlink()
+    with pytest.raises(ValueError, match="statistics are missing"):
+        evaluate(CART, "run/model.zip")
+
+
+def test_a_failed_export_leaves_the_report(tiny, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("training.results.export_policy", lambda model, path: 1 / 0)
+    assert main([tiny, "--out=run"]) == 0
+    assert "The run has no policy.npz: division by zero" in capsys.readouterr().err
+    assert len(Report.load("run/report.json").episodes) == 3 and (tmp_path / "run/animation.gif").exists()
+
+
+def built(**keys):
+    recipe = parse_recipe({"env": CART, "n_timesteps": 100, "n_envs": 2} | keys)
+    return new_model(recipe, training_envs(recipe))
+
+
+@pytest.mark.parametrize(
+    ("keys", "deviation"),
+    [
+        ({"algo": "td3"}, 0.1),
+        ({"algo": "td3", "noise_type": "normal", "noise_std": 0.2}, 0.2),
+        ({"algo": "td3", "noise_std": 0}, 0),
+    ],
+)
+def test_td3_explores(keys, deviation):
+    model = built(**keys, buffer_size=2000, learning_starts=0, train_freq=500, gradient_steps=1, learning_rate=0.0)
+    buffer = model.learn(1000).replay_buffer
+    greedy = model.predict(buffer.observations[:500, 0], deterministic=True)[0]
+    assert np.std(buffer.actions[:500, 0] - greedy) == pytest.approx(deviation, rel=0.15, abs=1e-5)
+
+
+def test_sac_takes_noise_only_when_asked():
+    assert built(algo="sac", buffer_size=9).action_noise is None
+    assert "Ornstein" in repr(built(algo="sac", buffer_size=9, noise_type="ornstein-uhlenbeck").action_noise)
+
+
+def test_a2c_uses_its_optimizer_kwargs():
+    optimizer = built(algo="a2c", policy_kwargs={"optimizer_kwargs": {"momentum": 0.5}}).policy.optimizer
+    assert optimizer.defaults == built(algo="a2c").policy.optimizer.defaults | {"momentum": 0.5}
+    with pytest.raises(ValueError, match="optimizer_kwargs 'betas'"):
+        built(algo="a2c", policy_kwargs={"optimizer_kwargs": {"betas": [0.9, 0.99]}})
+
+
+def test_an_endless_duration_is_strict_json_and_resumes_after_windows_saved_it(tmp_path):
+    changes = TINY_PPO | {"n_timesteps": 64, "env_kwargs": {"duration": math.inf, "max_episode_steps": 5}}
+    run = Run.start(load_recipe("ppo-swingup", changes), tmp_path / "run")
+    run.train()
+    json.loads((tmp_path / "run/config.json").read_text(), parse_constant=pytest.fail)
+    for path in (tmp_path / "run/config.json", tmp_path / "run/checkpoints/64/progress.csv"):
+        path.write_text(path.read_text() + "\n", "utf-8-sig", newline="\r\n")
+    resumed = Run.resume(tmp_path / "run")
+    assert (resumed.recipe, resumed.history) == (run.recipe, run.history)
 
 
 def test_best_checkpoint_survives_a_collapse(tiny, tmp_path, monkeypatch):
@@ -198,12 +274,13 @@ def test_command_resumes_and_overwrites_nothing(tiny, tmp_path, monkeypatch, cap
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda run: (run / "config.json").write_text('{"format": 2, "recipe": {}}'), "has format 2"),
+        (lambda run: (run / "config.json").write_text('{"format": 3, "recipe": {}}'), "has format 3"),
         (lambda run: (run / "config.json").write_text("{"), "not a run's folder"),
         (lambda run: shutil.rmtree(run), "not a run's folder"),
         (lambda run: (run / "checkpoints/64/vecnormalize.pkl").write_bytes(b""), "damaged"),
         (lambda run: (run / "checkpoints/64/model.zip").write_bytes(b"PK"), "damaged"),
         (lambda run: (run / "checkpoints/64/progress.csv").write_text("steps\n1,"), "damaged"),
+        (lambda run: (run / "checkpoints/64/progress.csv").write_text(",".join(Score._fields)), "row for 64 steps"),
     ],
 )
 def test_damaged_run_is_refused(damage, message, tmp_path):
@@ -224,6 +301,10 @@ def test_damaged_run_is_refused(damage, message, tmp_path):
         ("ppo-swingup --set policy_kwargs.net_ach=[8]", "Did you mean 'net_arch'"),
         ("ppo-swingup --set policy_kwargs.activation_fn=Relu", "Unknown activation_fn 'Relu'"),
         ("ppo-swingup --set policy_kwargs.net_arch=8", "net_arch must be"),
+        ("ppo-swingup --set policy_kwargs.net_arch.qf=[8]", "Unknown name in net_arch 'qf'"),
+        ("sac-reach --option observation=pixels --set normalize=true", "set normalize = false"),
+        ("ppo-swingup --set noise_std=0.1", "Unknown key 'noise_std'"),
+        ("sac-swingup --set noise_type=pink", "Unknown noise_type 'pink'"),
         ("ppo-swingup --set normalize.norm_ob=true", "Did you mean 'norm_obs'"),
         ("sac-her-reach --set replay_buffer_kwargs.n_sampled_goals=2", "Did you mean 'n_sampled_goal'"),
         ("sac-her-reach --option observation=features", "goal_dict"),

@@ -9,6 +9,7 @@ from pathlib import Path
 from lagrange_envs.cli import Parser
 from lagrange_envs.extras import require
 from lagrange_envs.keywords import parse_keywords
+from lagrange_envs.terminal import show
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -46,7 +47,8 @@ def _run(arguments: argparse.Namespace) -> int:
         run = Run.resume(folder)
     else:
         changes = [*arguments.set, *(f"env_kwargs.{option}" for option in arguments.option)]
-        changes += [] if arguments.seed is None else [f"seed={arguments.seed}"]
+        if arguments.seed is not None:
+            changes.append(f"seed={arguments.seed}")
         recipe = load_recipe(arguments.recipe, parse_keywords(changes))
         numbered = (Path("runs", f"{Path(arguments.recipe).stem}_{n}") for n in itertools.count(1))
         folder = arguments.out or next(path for path in numbered if not path.exists())
@@ -57,7 +59,7 @@ def _run(arguments: argparse.Namespace) -> int:
     except KeyboardInterrupt:
         print(f"Interrupted. Continue with: python -m training --resume {shlex.quote(str(folder))}", file=sys.stderr)
         raise
-    print(f"{report}\n\nThe results are in {folder}")
+    show(f"{report}\n\nThe results are in {folder}")
     return 0
 
 

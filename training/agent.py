@@ -1,6 +1,5 @@
 """Builds a recipe's envs and model, and loads a saved one."""
 
-import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -12,13 +11,15 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
+from lagrange_envs.evaluation.runs import MODEL, NORMALIZER
 from lagrange_envs.sb3 import VecStagger, make_vec_env
-from training.hyperparameters import ALGORITHMS, algorithm_keywords, normalizer_keywords, parameters_of
+from training.hyperparameters import ALGORITHMS, action_noise, algorithm_keywords, normalizer_keywords, parameters_of
 from training.recipe import Recipe
 
-MODEL, NORMALIZER, REPLAY_BUFFER = "model.zip", "vecnormalize.pkl", "replay_buffer.pkl"
+REPLAY_BUFFER = "replay_buffer.pkl"
 VALIDATION_SEED, SEED_SPACING = 2**39, 2**40
-"""Env seeds: tests count from 0, validation from the first, and each run has its own multiple of the second."""
+"""Env seeds. Validation counts from the first. Each run counts its steps from its own multiple of the second, and
+they are too few to reach `evaluate`'s test seeds, which lie just below a multiple."""
 
 
 def tune_torch() -> None:
@@ -32,16 +33,11 @@ def training_envs(recipe: Recipe, make: Callable[..., VecEnv] = make_vec_env) ->
     return VecStagger(venv) if recipe.stagger else venv
 
 
-def evaluation_options(recipe: Recipe) -> dict[str, Any]:
-    """The env's options, less those that would keep an episode from its verdict or only serve a batch."""
-    dropped = {"max_episode_steps", "threads", "render_mode"}
-    dropped |= {"duration"} if recipe.env_kwargs.get("duration") == math.inf else set()
-    return {name: value for name, value in recipe.env_kwargs.items() if name not in dropped}
-
-
 def new_model(recipe: Recipe, venv: VecEnv) -> BaseAlgorithm:
     kind: Any = ALGORITHMS[recipe.algo]
     keywords = algorithm_keywords(recipe.algo, recipe.policy, recipe.hyperparameters)
+    if noise := action_noise(recipe.hyperparameters, venv.action_space.shape):
+        keywords["action_noise"] = noise
     if recipe.normalize is not False:
         gamma = keywords.get("gamma", parameters_of(kind)["gamma"].default)
         venv = VecNormalize(venv, **normalizer_keywords(recipe.normalize, gamma))
@@ -70,7 +66,10 @@ def load_model(recipe: Recipe, venv: VecEnv, folder: Path) -> BaseAlgorithm:
     """With its replay buffer, if the folder still has one."""
     if recipe.normalize is not False:
         venv = VecNormalize.load(str(folder / NORMALIZER), venv)
-    model = ALGORITHMS[recipe.algo].load(folder / MODEL, venv, recipe.hyperparameters.get("device", "cpu"))
+    replaced = {}
+    if len(venv.observation_space.shape or ()) != 3:  # 0.1.0 saved finite bounds; an image's axes are SB3's own
+        replaced["observation_space"] = venv.observation_space
+    model = ALGORITHMS[recipe.algo].load(folder / MODEL, venv, recipe.hyperparameters.get("device", "cpu"), replaced)
     if isinstance(model, OffPolicyAlgorithm) and (folder / REPLAY_BUFFER).exists():
         model.load_replay_buffer(folder / REPLAY_BUFFER)
     return _prepared(model, recipe)

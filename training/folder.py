@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 
+from lagrange_envs.evaluation.report import as_json_data
+from lagrange_envs.evaluation.runs import CHECKPOINTS, CONFIG, FORMAT, read_recipe
+from lagrange_envs.files import UNFINISHED, replacing, write_text
 from training.agent import REPLAY_BUFFER, save_model
 from training.hyperparameters import parameters_of
 from training.recipe import Recipe, parse_recipe
 
-FORMAT = 1
-CONFIG, PROGRESS, REPORT = "config.json", "progress.csv", "report.json"
+PROGRESS, REPORT = "progress.csv", "report.json"
 PACKAGES = ("lagrange-envs", "stable-baselines3", "torch", "gymnasium", "numpy")
 
 
@@ -41,7 +43,7 @@ class RunFolder:
 
     def create(self, recipe: Recipe, model: BaseAlgorithm) -> None:
         """Beside the recipe, record every default that the run relies on."""
-        if self.path.exists() and (self.path.is_file() or any(self.path.iterdir())):
+        if self.path.exists() and (self.path.is_file() or any(map(_is_finished, self.path.iterdir()))):
             raise ValueError(f"{self.path} is in use: choose a new folder, or continue its run with --resume.")
         assert model.env is not None
         defaults = {name: parameter.default for name, parameter in parameters_of(type(model)).items()}
@@ -54,38 +56,38 @@ class RunFolder:
             "versions": {package: version(package) for package in PACKAGES},
         }
         self.path.mkdir(parents=True, exist_ok=True)
-        with open(self.path / CONFIG, "x", encoding="utf-8") as file:
-            json.dump(content, file, indent=2, default=str)
+        write_text(self.path / CONFIG, json.dumps(as_json_data(content), indent=2), exclusive=True)
 
     def recipe(self) -> Recipe:
-        try:
-            content = json.loads((self.path / CONFIG).read_text("utf-8-sig"))
-            found, keys = content["format"], content["recipe"]
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise ValueError(f"{self.path} is not a run's folder, as its {CONFIG} cannot be read: {error}") from None
-        if found != FORMAT:
-            raise ValueError(f"The run in {self.path} has format {found}, and this release reads format {FORMAT}.")
-        return parse_recipe(keys)
+        return parse_recipe(read_recipe(self.path))
 
     def checkpoint(self, score: Score) -> Path:
-        return self.path / "checkpoints" / str(score.steps)
+        return self.path / CHECKPOINTS / str(score.steps)
 
     def history(self) -> list[Score]:
         """Up to the latest checkpoint."""
         if not (saved := self._checkpoints()):
             return []
-        with open(saved[-1] / PROGRESS, newline="", encoding="utf-8") as file:
-            return [Score(int(steps), *map(float, rest)) for steps, *rest in list(csv.reader(file))[1:]]
+        with open(saved[-1] / PROGRESS, newline="", encoding="utf-8-sig") as file:
+            header, *rows = (row for row in csv.reader(file) if any(row))
+        if tuple(header) != Score._fields:
+            raise ValueError(f"its {PROGRESS} must have the columns {','.join(Score._fields)}.")
+        history = [Score(int(steps), *map(float, rest)) for steps, *rest in rows]
+        if not history or self.checkpoint(history[-1]) != saved[-1]:
+            raise ValueError(f"its {PROGRESS} must end with the row for {saved[-1].name} steps.")
+        return history
 
     def save(self, model: BaseAlgorithm, history: list[Score]) -> None:
         """Add a checkpoint, then keep only it and the best. The replay buffer is kept once."""
         latest, best = self.checkpoint(history[-1]), self.checkpoint(best_of(history))
-        unfinished = latest.with_name("unfinished")
-        unfinished.mkdir(parents=True, exist_ok=True)
-        save_model(model, unfinished)
-        with open(unfinished / PROGRESS, "w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows([Score._fields, *history])
-        unfinished.rename(latest)
+        latest.parent.mkdir(exist_ok=True)
+        for abandoned in latest.parent.glob(f"{UNFINISHED}*"):
+            shutil.rmtree(abandoned)
+        with replacing(latest) as draft:
+            draft.mkdir()
+            save_model(model, draft)
+            with open(draft / PROGRESS, "w", newline="", encoding="utf-8") as file:
+                csv.writer(file).writerows([Score._fields, *history])
         for earlier in self._checkpoints()[:-1]:
             if earlier == best:
                 (earlier / REPLAY_BUFFER).unlink(missing_ok=True)
@@ -93,5 +95,9 @@ class RunFolder:
                 shutil.rmtree(earlier)
 
     def _checkpoints(self) -> list[Path]:
-        saved = (path for path in self.path.glob("checkpoints/*") if path.name.isdecimal())
+        saved = (path for path in self.path.glob(f"{CHECKPOINTS}/*") if path.name.isdecimal())
         return sorted(saved, key=lambda path: int(path.name))
+
+
+def _is_finished(path: Path) -> bool:
+    return not path.name.startswith(UNFINISHED)

@@ -11,6 +11,7 @@ import torch
 from stable_baselines3 import A2C, DQN, PPO, SAC, TD3, HerReplayBuffer
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.buffers import ReplayBuffer
+from stable_baselines3.common.noise import ActionNoise, NormalActionNoise, OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.vec_env import VecNormalize
 
 from lagrange_envs.control.policies.network import ACTIVATIONS
@@ -27,19 +28,49 @@ FRACTIONS = ("gamma", "gae_lambda", "tau", "exploration_fraction", "exploration_
 LEAST = {"gradient_steps": -1, "sde_sample_freq": -1, "learning_starts": 0, "verbose": 0, "n_sampled_goal": 0}
 """Other counts start at 1."""
 NOT_PLAIN = ("seed", "action_noise", "rollout_buffer_class", "features_extractor_class", "optimizer_class")
+REAL = ("max_grad_norm", "log_std_init", "weight_decay", "momentum")
+"""Not counts, although their defaults may be whole."""
+NOISES = {"normal": NormalActionNoise, "ornstein-uhlenbeck": OrnsteinUhlenbeckActionNoise}
+NOISE_DEFAULTS = {"noise_type": "normal", "noise_std": 0.1}
+NOISY = ("sac", "td3")
+"""The algorithms that take those keys of RL Zoo's."""
 
 
 def algorithm_keywords(algo: str, policy: str, hyperparameters: Mapping[str, Any]) -> dict[str, Any]:
+    """All but the action noise, which needs the env."""
     kind = ALGORITHMS[algo]
     policy_class = kind.policy_aliases[check_choice("policy", policy, kind.policy_aliases)]
-    keywords = {"device": "cpu"} | _keywords("the recipe", hyperparameters, kind)
+    given = {name: value for name, value in hyperparameters.items() if name not in NOISE_DEFAULTS}
+    keywords: dict[str, Any] = {"device": "cpu"} | _keywords("the recipe", given, kind)
     for name, owner in (
         ("policy_kwargs", policy_class),
         ("replay_buffer_kwargs", keywords.get("replay_buffer_class", ReplayBuffer)),
     ):
         if name in keywords:
             keywords[name] = _keywords(name, keywords[name], owner)
+    policy_keywords = keywords.get("policy_kwargs", {})
+    if isinstance(policy_keywords.get("net_arch"), dict):  # SB3 would ignore the other critic's key
+        check_mapping("net_arch", policy_keywords["net_arch"], ("pi", "vf" if algo in ("ppo", "a2c") else "qf"))
+    if "optimizer_kwargs" in policy_keywords:
+        policy_keywords |= _optimizer(algo, keywords, policy_keywords["optimizer_kwargs"])
     return keywords
+
+
+def with_noise_defaults(algo: str, hyperparameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Noise is on if either key asks for it, and for TD3, whose deterministic policy would not explore."""
+    if algo != "td3" and not NOISE_DEFAULTS.keys() & hyperparameters.keys():
+        return dict(hyperparameters)
+    result = NOISE_DEFAULTS | dict(hyperparameters)
+    check_choice("noise_type", result["noise_type"], NOISES)
+    check_number("noise_std", result["noise_std"])
+    return result
+
+
+def action_noise(hyperparameters: Mapping[str, Any], shape: Any) -> ActionNoise | None:
+    """On actions of this shape, scaled to [−1, 1]."""
+    if deviation := hyperparameters.get("noise_std"):
+        return NOISES[hyperparameters["noise_type"]](np.zeros(shape), np.full(shape, deviation))
+    return None
 
 
 def normalizer_keywords(normalize: Any, gamma: float) -> dict[str, Any]:
@@ -73,13 +104,23 @@ def _keywords(what: str, table: Any, owner: Any) -> dict[str, Any]:
     return {name: _value(name, value, parameters[name].default) for name, value in given.items()}
 
 
+def _optimizer(algo: str, keywords: Mapping[str, Any], table: Any) -> dict[str, Any]:
+    """The policy's keywords for a table of `optimizer_kwargs`."""
+    if algo != "a2c" or not keywords.get("use_rms_prop", True):
+        return {"optimizer_kwargs": _keywords("optimizer_kwargs", table, torch.optim.Adam)}
+    given = _keywords("optimizer_kwargs", table, torch.optim.RMSprop)
+    if "eps" in given and "rms_prop_eps" in keywords:
+        raise ValueError("rms_prop_eps and optimizer_kwargs.eps are one setting: give only one.")
+    # A2C replaces the table with its own unless it is given the class too.
+    eps = keywords.get("rms_prop_eps", parameters_of(A2C)["rms_prop_eps"].default)
+    return {"optimizer_class": torch.optim.RMSprop, "optimizer_kwargs": {"eps": eps} | given}
+
+
 def _value(name: str, value: Any, default: Any) -> Any:
     if name in CLASSES:
         return CLASSES[name][check_choice(name, value, CLASSES[name])]
     if name in SCHEDULES:
         return _schedule(name, value)
-    if name == "optimizer_kwargs":
-        return _keywords(name, value, torch.optim.Adam)
     if name == "net_arch":
         return _widths(value)
     if name == "train_freq" and isinstance(value, list):
@@ -88,7 +129,7 @@ def _value(name: str, value: Any, default: Any) -> Any:
         return check_flag(name, value)
     if name in FRACTIONS:
         return check_number(name, value, 0, 1)
-    if isinstance(default, int) and name not in ("max_grad_norm", "log_std_init", "weight_decay"):
+    if isinstance(default, int) and name not in REAL:
         return check_integer(name, whole(value), LEAST.get(name, 1), 10**12)
     if isinstance(default, int | float):
         return check_number(name, value, -math.inf if name == "log_std_init" else 0)

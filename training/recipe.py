@@ -8,7 +8,17 @@ from typing import Any
 
 from lagrange_envs.envs.options import MAX_ENVS, Options
 from lagrange_envs.errors import check_choice, check_integer, check_mapping, check_number
-from training.hyperparameters import ALGORITHMS, algorithm_keywords, check_flag, parameters_of, whole
+from lagrange_envs.keywords import merged
+from training.hyperparameters import (
+    ALGORITHMS,
+    NOISE_DEFAULTS,
+    NOISY,
+    algorithm_keywords,
+    check_flag,
+    parameters_of,
+    whole,
+    with_noise_defaults,
+)
 
 RECIPES = Path(__file__).with_name("recipes")
 MOST_STEPS, MOST_SEED = 10**12, 2**20
@@ -49,7 +59,7 @@ def load_recipe(source: str, changes: Mapping[str, Any]) -> Recipe:
         keys = tomllib.loads(path.read_text("utf-8-sig"))
     except ValueError as error:
         raise ValueError(f"Cannot read {path} as TOML in UTF-8: {error}.") from None
-    return parse_recipe(_merged(keys, changes))
+    return parse_recipe(merged(keys, changes))
 
 
 def recipe_names() -> list[str]:
@@ -61,6 +71,8 @@ def parse_recipe(keys: Mapping[str, Any]) -> Recipe:
     own = [entry.name for entry in fields(Recipe) if entry.name != "hyperparameters"]
     algorithms = [check_choice("algo", keys["algo"], ALGORITHMS)] if "algo" in keys else list(ALGORITHMS)
     known = dict.fromkeys([*own, *(name for algo in algorithms for name in parameters_of(ALGORITHMS[algo]))])
+    if any(algo in NOISY for algo in algorithms):
+        known |= dict.fromkeys(NOISE_DEFAULTS)
     for name in keys:
         check_choice("key", name, known)
     if missing := [name for name in ("algo", "env", "n_timesteps") if name not in keys]:
@@ -68,7 +80,7 @@ def parse_recipe(keys: Mapping[str, Any]) -> Recipe:
 
     given = {name: whole(value) for name, value in keys.items() if name in own}
     steps = check_integer("n_timesteps", given["n_timesteps"], 1, MOST_STEPS)
-    hyperparameters = {name: value for name, value in keys.items() if name not in own}
+    hyperparameters = with_noise_defaults(keys["algo"], {name: keys[name] for name in keys if name not in own})
     given.setdefault("eval_freq", max(steps // 20, 1))
     recipe = Recipe(**given, hyperparameters=hyperparameters)
     check_integer("eval_freq", recipe.eval_freq, 1, MOST_STEPS)
@@ -84,11 +96,8 @@ def parse_recipe(keys: Mapping[str, Any]) -> Recipe:
         raise ValueError("curriculum_steps widens the ranges of env_kwargs.randomize, but there are none.")
     if "replay_buffer_class" in keys and recipe.env_kwargs.get("observation") != "goal_dict":
         raise ValueError('HerReplayBuffer needs the env option observation = "goal_dict".')
+    has_buffer = "buffer_size" in parameters_of(ALGORITHMS[recipe.algo])
+    if has_buffer and recipe.normalize is not False and recipe.env_kwargs.get("observation") == "pixels":
+        raise ValueError("SB3's replay buffers cannot store pixels under VecNormalize: set normalize = false.")
     algorithm_keywords(recipe.algo, recipe.policy, hyperparameters)
     return recipe
-
-
-def _merged(table: Any, changes: Any) -> Any:
-    if not (isinstance(table, Mapping) and isinstance(changes, Mapping)):
-        return changes
-    return {**table} | {name: _merged(table.get(name), value) for name, value in changes.items()}

@@ -1,18 +1,24 @@
 """What a finished run leaves: the best model, its exported policy, a plot, an animation and a test report."""
 
+import functools
 import shutil
+import sys
 from collections.abc import Iterator
-from typing import Any
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
 
-import gymnasium
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from lagrange_envs.animation import save_animation
+from lagrange_envs.demo import Episode, filmed_env
 from lagrange_envs.evaluation import Report, evaluate
+from lagrange_envs.evaluation.runs import MODEL, NORMALIZER, evaluation_options
+from lagrange_envs.files import replacing
 from lagrange_envs.sb3 import export_policy
-from training.agent import MODEL, NORMALIZER, actions_of, evaluation_options, load_model, training_envs
+from training.agent import actions_of, load_model, training_envs
 from training.folder import PROGRESS, REPORT, RunFolder, Score, best_of
 from training.recipe import Recipe
 
@@ -22,21 +28,25 @@ FRAME_SECONDS, MOST_FRAMES = 0.04, 250
 
 def write_results(recipe: Recipe, folder: RunFolder) -> Report:
     """The report, of episodes that neither training nor validation played, is last and marks the run finished."""
-    history, path, options = folder.history(), folder.path, evaluation_options(recipe)
-    shutil.copy(folder.checkpoint(history[-1]) / PROGRESS, path)
-    for name in (MODEL, *[NORMALIZER] * (recipe.normalize is not False)):
-        shutil.copy(folder.checkpoint(best_of(history)) / name, path)
-    model = load_model(recipe, training_envs(recipe), path)
-    if options.get("observation") != "pixels":
-        (path / POLICY).unlink(missing_ok=True)  # left by an attempt that was interrupted here
-        export_policy(model, path / POLICY)
+    history, path = folder.history(), folder.path
+    best = folder.checkpoint(best_of(history))
+    kept = [folder.checkpoint(history[-1]) / PROGRESS, best / MODEL]
+    if recipe.normalize is not False:
+        kept.append(best / NORMALIZER)
+    for source in kept:
+        with replacing(path / source.name) as draft:
+            shutil.copyfile(source, draft)
+    report = evaluate(recipe.env, path / MODEL, progress=False)
 
-    report = evaluate(recipe.env, model, recipe.eval_episodes, progress=False, **options)
-    learning_curve(history, report.title).savefig(path / CURVE)
-    with gymnasium.make(recipe.env, **options, render_mode="rgb_array") as env:
-        fps = env.metadata["render_fps"]
-        stride = max(round(FRAME_SECONDS * fps), 1)
-        save_animation(_frames(env, model, stride), path / ANIMATION, fps / stride)
+    model = load_model(recipe, training_envs(recipe), path)
+    if recipe.env_kwargs.get("observation") != "pixels":
+        with _optional(POLICY):
+            (path / POLICY).unlink(missing_ok=True)  # left by an attempt that was interrupted here
+            export_policy(model, path / POLICY)
+    with _optional(CURVE), replacing(path / CURVE) as draft:
+        learning_curve(history, report.title).savefig(draft)
+    with _optional(ANIMATION):
+        _animate_first_episode(recipe, model, report, path / ANIMATION)
     report.save(path / REPORT)
     return report
 
@@ -58,12 +68,17 @@ def learning_curve(history: list[Score], title: str) -> Figure:
     return figure
 
 
-def _frames(env: gymnasium.Env, model: BaseAlgorithm, stride: int) -> Iterator[Any]:
-    """Of the first test episode."""
-    observation, _ = env.reset(seed=0)
-    for step in range(stride * MOST_FRAMES):
-        if step % stride == 0:
-            yield env.render()
-        observation, _, terminated, truncated, _ = env.step(actions_of(model, observation))
-        if terminated or truncated:
-            return
+@contextmanager
+def _optional(name: str) -> Iterator[None]:
+    """Whatever goes wrong with this file, the run keeps its report."""
+    try:
+        yield
+    except Exception as error:
+        print(f"The run has no {name}: {error}", file=sys.stderr)
+
+
+def _animate_first_episode(recipe: Recipe, model: BaseAlgorithm, report: Report, path: Path) -> None:
+    with filmed_env(recipe.env, evaluation_options(recipe.env_kwargs)) as env:
+        stride = max(round(FRAME_SECONDS / env.unwrapped.dt), 1)
+        episode = Episode(env, functools.partial(actions_of, model), report.episodes[0]["seed"], stride)
+        save_animation(islice(episode, MOST_FRAMES), path, episode.fps)

@@ -11,7 +11,11 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.vec_env import VecEnv
 from tqdm import tqdm
 
-from training.agent import VALIDATION_SEED, actions_of, evaluation_options, load_model, new_model, training_envs
+from lagrange_envs.evaluation.episodes import make_env
+from lagrange_envs.evaluation.runs import evaluation_options
+from lagrange_envs.specs import find_spec
+from lagrange_envs.terminal import show
+from training.agent import VALIDATION_SEED, actions_of, load_model, new_model, training_envs
 from training.curriculum import Curriculum
 from training.folder import REPORT, RunFolder, Score
 from training.recipe import Recipe
@@ -23,7 +27,9 @@ class Run(BaseCallback):
     def __init__(self, recipe: Recipe, model: BaseAlgorithm, folder: RunFolder, history: list[Score]) -> None:
         super().__init__()
         self.recipe, self.model, self.folder, self.history = recipe, model, folder, history
-        self._validation = gymnasium.make_vec(recipe.env, recipe.eval_episodes, **evaluation_options(recipe))
+        spec, options = find_spec(recipe.env), evaluation_options(recipe.env_kwargs)
+        make_env(spec, options)  # refuses now what the test would refuse after training
+        self._validation = gymnasium.make_vec(spec, recipe.eval_episodes, **options)
         self._curriculum = Curriculum(model, recipe.curriculum_steps) if recipe.curriculum_steps else None
 
     @classmethod
@@ -78,7 +84,8 @@ class Run(BaseCallback):
         score = Score(self.model.num_timesteps, wall, cpu, *self._validate())
         self.history.append(score)
         self.folder.save(self.model, self.history)
-        self._bar.write(str(score))
+        with self._bar.external_write_mode():
+            show(score)
         self._clocks = _clocks()
 
     def _validate(self) -> tuple[float, float]:

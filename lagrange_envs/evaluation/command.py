@@ -2,30 +2,28 @@
 
 import argparse
 import pkgutil
-import sys
 from pathlib import Path
 from typing import Any
 
 from lagrange_envs.errors import check_choice
-from lagrange_envs.extras import require
 from lagrange_envs.files import check_writable
 from lagrange_envs.keywords import parse_keywords
+from lagrange_envs.terminal import show
 
 ID_HELP = "such as CartPendulum-v0, or MODULE:ID for a system of your own"
-ALGORITHMS = ("A2C", "DDPG", "DQN", "PPO", "SAC", "TD3")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("id", metavar="ID", help=ID_HELP)
     add("--controller", default="ilqr", help="a name (default ilqr), MODULE:FACTORY, or an SB3 model's .zip")
-    add("--episodes", type=int, default=100, help="default 100")
-    add("--seed", type=int, default=0, help="of the first episode; default 0")
+    add("--episodes", type=int, help="default 100, or for a training run's model as many as in its report")
+    add("--seed", type=int, help="of the first episode; by default fixed test episodes, apart from training's")
     pairs: dict[str, Any] = {"action": "append", "default": [], "metavar": "KEY=VALUE"}
     add("--option", **pairs, help="an option of the env, with a TOML value; may be repeated")
     add("--controller-option", **pairs, help="a keyword of the controller, likewise")
-    add("--algorithm", type=str.upper, choices=ALGORITHMS, default="PPO", help="of a .zip; default PPO")
-    add("--normalization", metavar="FILE", help="the VecNormalize statistics of a .zip")
+    add("--algorithm", help="of a .zip, such as SAC or RecurrentPPO; by default found from the file")
+    add("--normalization", metavar="FILE", help="the VecNormalize statistics of a .zip, or none; default its run's")
     add("--jobs", type=int, help="worker processes; -1 for one on each core")
     add("--json", type=Path, metavar="FILE", help="write the report here")
     add("--trajectories", action="store_true", help="include every state and effort in the JSON")
@@ -43,15 +41,15 @@ def run(arguments: argparse.Namespace) -> None:
         "episodes": arguments.episodes,
         "seed": arguments.seed,
         "controller_options": parse_keywords(arguments.controller_option),
-        "normalization": arguments.normalization,
+        "normalization": False if arguments.normalization == "none" else arguments.normalization,
+        "algorithm": arguments.algorithm,
         "trajectories": arguments.trajectories or arguments.plot is not None,
         "jobs": arguments.jobs,
-        "progress": sys.stderr.isatty(),
     }
-    if misplaced := sorted(options.keys() & {*settings, "id", "controller"}):
+    if misplaced := sorted(options.keys() & {*settings, "id", "controller", "progress"}):
         raise ValueError(f"{misplaced[0]} is not an option of the env: see --help.")
-    report = evaluate(arguments.id, _controller(arguments), **settings, **options)
-    print(report)
+    report = evaluate(arguments.id, _controller(arguments.controller), **settings, **options)
+    show(report)
     if arguments.json:
         (report if arguments.trajectories else replace(report, trajectories=None)).save(arguments.json)
     if arguments.plot:
@@ -60,32 +58,24 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _check_outputs(report: Path | None, plot: Path | None) -> None:
     """Before the episodes are played, not after."""
+    from lagrange_envs.evaluation.report import check_replaceable
+
     for path in filter(None, (report, plot)):
         check_writable(path)
+    if report:
+        check_replaceable(report)
+    if report and plot and report.resolve() == plot.resolve():
+        raise ValueError("--json and --plot must name different files.")
     if plot:
         from matplotlib.backend_bases import FigureCanvasBase
 
         check_choice("type of plot file", plot.suffix[1:].lower(), FigureCanvasBase.get_supported_filetypes())
 
 
-def _controller(arguments: argparse.Namespace) -> Any:
-    text = arguments.controller
-    if text.endswith(".zip"):
-        return _load_model(Path(text), arguments.algorithm)
+def _controller(text: str) -> Any:
+    if ":" not in text or text.lower().endswith(".zip"):
+        return text
     try:
-        return pkgutil.resolve_name(text) if ":" in text else text
+        return pkgutil.resolve_name(text)
     except AttributeError as error:
         raise ValueError(f"Cannot find {text}: {error}.") from None
-
-
-def _load_model(path: Path, algorithm: str) -> Any:
-    require("stable_baselines3", "sb3")
-    import stable_baselines3
-    from stable_baselines3.common.save_util import load_from_zip_file
-
-    path.stat()  # SB3 would report a missing file under another name
-    kind = getattr(stable_baselines3, algorithm)
-    data = load_from_zip_file(path, device="cpu")[0]
-    if not data or not issubclass(data["policy_class"], tuple(kind.policy_aliases.values())):
-        raise ValueError(f"{path} is not a model of {algorithm}: give its algorithm with --algorithm.")
-    return kind.load(path, device="cpu")

@@ -1,13 +1,12 @@
 """Turns whatever a user evaluates into a factory of controllers."""
 
 import functools
-import os
-import pickle
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from lagrange_envs.control import make_controller
+from lagrange_envs.control.policies.network import single_spaces, upgraded_space
+from lagrange_envs.evaluation.normalization import statistics_of
 
 
 class Entrant(NamedTuple):
@@ -26,7 +25,7 @@ def as_entrant(controller: Any, keywords: Mapping[str, Any] | None, normalizatio
         if keywords:
             raise ValueError("An SB3 model takes no controller_options.")
         # The policy alone travels to workers: the model holds its training env and buffers too.
-        policy, statistics = getattr(controller, "policy", controller), _statistics(controller, normalization)
+        policy, statistics = getattr(controller, "policy", controller), statistics_of(controller, normalization)
         return Entrant(type(controller).__name__, functools.partial(Predictor, policy, statistics), True)
     if normalization is not None:
         raise ValueError("normalization is for SB3 models only.")
@@ -34,7 +33,7 @@ def as_entrant(controller: Any, keywords: Mapping[str, Any] | None, normalizatio
         return Entrant(controller, functools.partial(make_controller, controller, **keywords), True)
     if not callable(controller) or (hasattr(controller, "reset") and not isinstance(controller, type)):
         raise ValueError(
-            "controller must be a name, an SB3 model, or a factory that builds a controller from an env, "
+            "controller must be a name, an SB3 model or its .zip, or a factory that builds a controller from an env, "
             f"such as `lambda env: MyController(env)`; not {controller!r:.60}."
         )
     name = getattr(controller, "__name__", type(controller).__name__)
@@ -46,29 +45,27 @@ class Predictor:
 
     def __init__(self, policy: Any, statistics: Any, env: Any) -> None:
         self.policy, self.statistics = policy, statistics
-        for name in ("observation_space", "action_space"):
-            trained, given = getattr(policy, name), getattr(env, f"single_{name}", None) or getattr(env, name)
-            # SB3 trains on images with their channels first, and transposes them itself.
-            if trained != given and len(given.shape or ()) != 3:
-                raise ValueError(
-                    f"The model's {name} is {trained}, but the env's is {given}. "
-                    "Pass the options that it was trained with."
-                )
+        observation_space, action_space = single_spaces(env)
+        _check_space("observation_space", policy.observation_space, observation_space)
+        _check_space("action_space", policy.action_space, action_space)
+        self.reset()
+
+    def reset(self) -> None:
+        self._memory = None  # a recurrent policy's, with a row for each env
 
     def __call__(self, observation: Any) -> Any:
         if self.statistics is not None:
             observation = self.statistics.normalize_obs(observation)
-        return self.policy.predict(observation, deterministic=True)[0]
+        action, self._memory = self.policy.predict(observation, state=self._memory, deterministic=True)
+        return action
 
 
-def _statistics(model: Any, normalization: Any) -> Any:
-    if normalization is None:
-        return model.get_vec_normalize_env() if hasattr(model, "get_vec_normalize_env") else None
-    if isinstance(normalization, str | os.PathLike):
-        try:
-            normalization = pickle.loads(Path(normalization).read_bytes())
-        except (pickle.UnpicklingError, EOFError):
-            raise ValueError(f"{normalization} is not a file that VecNormalize.save wrote.") from None
-    if not hasattr(normalization, "normalize_obs"):
-        raise ValueError(f"normalization must be a VecNormalize or its saved file, not {normalization!r:.60}.")
-    return normalization
+def _check_space(name: str, trained: Any, given: Any) -> None:
+    if len(given.shape or ()) == 3:  # SB3 trains on images with their channels first, and transposes them itself
+        fits = sorted(trained.shape or ()) == sorted(given.shape)
+    else:
+        fits = upgraded_space(trained) == upgraded_space(given)
+    if not fits:
+        raise ValueError(
+            f"The model's {name} is {trained}, but the env's is {given}. Pass the options that it was trained with."
+        )

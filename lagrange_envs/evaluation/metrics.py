@@ -17,23 +17,25 @@ def measure(
 ) -> dict[str, float | None]:
     """The metrics that `report.METRICS` describes. `steps_lost` is None unless the episode terminated."""
     times, goals = trajectory.times, trajectory.goals
-    goal = () if goals is None else (goals[1:].T, np.gradient(goals, times, axis=0)[1:].T)
-    q, qd = np.split(trajectory.states[1:].T, 2)
-    now = task.moment(p, list(q), list(qd), list(trajectory.efforts.T), *(list(part) for part in goal))
+    goal = () if goals is None else (goals.T, np.gradient(goals, times, axis=0).T)
+    q, qd = np.split(trajectory.states.T, 2)
+    efforts = np.pad(trajectory.efforts, ((1, 0), (0, 0)))  # none has led to the start
+    now = task.moment(p, list(q), list(qd), list(efforts.T), *(list(part) for part in goal))
     ordered = [weights[name] for name in task.cost_weights]
-    costs, errors, fractions = np.sum(task.cost_terms(now, ordered), axis=0), task.error(now), np.array(now.effort)
+    costs, fractions = np.sum(task.cost_terms(now, ordered), axis=0)[1:], np.array(now.effort)[:, 1:]
+    errors = task.error(now)
 
     outside = np.flatnonzero(errors >= task.tolerance)
     settled = outside[-1] + 1 if outside.size else 0
     judged_from = GRACE_SECONDS if task.goal_moves else times[-1] - HOLD_SECONDS
-    judged = times[1:] > min(judged_from, times[-2]) + 1e-9
+    judged = times > min(judged_from, times[-2]) + 1e-9
     return {
         "return": float(trajectory.rewards.sum()),
         "cost": float(costs.sum() + termination_charge(task, p, ordered, costs[-1], steps_lost or 0)),
-        "settling_time": float(times[settled + 1]) if steps_lost is None and settled < len(errors) else None,
+        "settling_time": float(times[settled]) if steps_lost is None and settled < len(errors) else None,
         "tracking_error": _rms(errors[judged]),
         "effort": _rms(fractions),
-        "smoothness": _rms(np.diff(fractions) / times[1]) if len(errors) > 1 else None,
+        "smoothness": _rms(np.diff(fractions) / times[1]) if len(costs) > 1 else None,
     }
 
 

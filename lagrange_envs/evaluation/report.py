@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +12,9 @@ from tabulate import tabulate
 
 from lagrange_envs.evaluation import intervals
 from lagrange_envs.evaluation.intervals import Estimate
+from lagrange_envs.files import replacing, write_text
 from lagrange_envs.physics.model import Floats
+from lagrange_envs.plain import as_plain
 
 FORMAT = 1
 METRICS = {
@@ -75,16 +78,17 @@ class Report:
         return f"{self.controller} on {self.id} ({self.task})"
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write JSON that `Report.load` reads back."""
+        """Write JSON that `Report.load` reads back. Only another report is ever replaced."""
+        check_replaceable(Path(path))
         content = {"format": FORMAT} | vars(self)
         content["summary"] = {name: estimate._asdict() for name, estimate in self.summary.items()}
         content["trajectories"] = self.trajectories and [entry._asdict() for entry in self.trajectories]
-        Path(path).write_text(json.dumps(content, default=np.ndarray.tolist, allow_nan=False), "utf-8")
+        write_text(path, json.dumps(content, default=np.ndarray.tolist, allow_nan=False))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Report":
         try:
-            content = json.loads(Path(path).read_text("utf-8"))
+            content = json.loads(Path(path).read_bytes())
             if (found := content.pop("format")) != FORMAT:
                 raise ValueError(f"it has format {found!r}, and this release reads format {FORMAT}")
             content["summary"] = {name: Estimate(**entry) for name, entry in content["summary"].items()}
@@ -102,8 +106,22 @@ class Report:
 
         figure = trajectory_figure(self)
         if path is not None:
-            figure.savefig(path)
+            with replacing(path if Path(path).suffix else f"{path}.png") as draft:
+                figure.savefig(draft)
         return figure
+
+
+def check_replaceable(path: Path) -> None:
+    if path.is_file() and path.stat().st_size:
+        try:
+            Report.load(path)
+        except ValueError:
+            raise ValueError(f"{path} exists and is not a report: choose another name, or delete it.") from None
+
+
+def as_json_data(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """As strict JSON would give them back: with a string in place of a function, a model or an infinity."""
+    return json.loads(json.dumps(as_plain(keywords), default=str), parse_constant=str)
 
 
 def summarise(episodes: list[dict[str, Any]], milliseconds: Floats) -> dict[str, Estimate]:

@@ -1,10 +1,10 @@
 """Shares the episodes of an evaluation among batches and workers."""
 
-import json
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-import gymnasium
 import numpy as np
 from joblib import Parallel, delayed
 from tqdm.auto import tqdm
@@ -12,20 +12,26 @@ from tqdm.auto import tqdm
 from lagrange_envs.errors import check_integer
 from lagrange_envs.evaluation.entrants import as_entrant
 from lagrange_envs.evaluation.episodes import make_env, play
-from lagrange_envs.evaluation.report import Report, summarise
-from lagrange_envs.registry import find_system
+from lagrange_envs.evaluation.report import Report, as_json_data, summarise
+from lagrange_envs.evaluation.saved_models import load_model, run_defaults
+from lagrange_envs.keywords import merged
+from lagrange_envs.specs import find_spec
 
-BATCH, MOST_STEPS = 16, 10**6
+BATCH, EPISODES = 16, 100
+TEST_SEED = 2_150_000_000_000
+"""Of the first default episode. It lies far above the seeds that people type or draw as 32 bits, in a gap between
+those of the training script, and below 2**53, so that any reader of JSON keeps it exact."""
 
 
 def evaluate(
     id: str,
     controller: Any,
-    episodes: int = 100,
-    seed: int = 0,
+    episodes: int | None = None,
+    seed: int | None = None,
     *,
     controller_options: Mapping[str, Any] | None = None,
     normalization: Any = None,
+    algorithm: str | None = None,
     trajectories: bool = False,
     timed: int = 2,
     jobs: int | None = None,
@@ -34,31 +40,40 @@ def evaluate(
 ) -> Report:
     """Play the episodes with seeds `seed`, `seed` + 1, … on the env that `id` and `options` give.
 
-    `controller` is a name for `make_controller`, an SB3 model, or a factory `env -> controller`. A name or a
-    factory gets `controller_options` as keywords. `normalization` is a model's `VecNormalize` or its saved
-    file, by default the one that the model is attached to.
+    By default they are 100 fixed test episodes, whose seeds lie above 2**40 and so apart from those of training.
+
+    `controller` is a name for `make_controller`, a factory `env -> controller`, an SB3 model, or the path of one's
+    .zip. A name or a factory gets `controller_options` as keywords. `normalization` is a model's `VecNormalize`,
+    its saved file or False; by default the one that the model is attached to. `algorithm` names that of a .zip.
+    A training run's model.zip brings the run's statistics, options and number of episodes as defaults.
 
     The first `timed` episodes are played alone, to time single decisions. The rest go in batches, unless a
     factory's controller lacks `batched = True`. `jobs` is joblib's `n_jobs`, and changes no result but times.
     """
-    seeds = range(check_integer("seed", seed, 0, 2**62), seed + check_integer("episodes", episodes, 1, 10**7))
+    spec = find_spec(id)
+    if isinstance(controller, os.PathLike) or (isinstance(controller, str) and controller.lower().endswith(".zip")):
+        if run := run_defaults(Path(controller), spec):
+            episodes = run.episodes if episodes is None else episodes
+            normalization = run.normalization if normalization is None else normalization
+            options = merged(run.options, options)
+        controller = load_model(Path(controller), algorithm)
+    elif algorithm is not None:
+        raise ValueError("algorithm is for the .zip of an SB3 model only.")
+    episodes = check_integer("episodes", EPISODES if episodes is None else episodes, 1, 10**7)
+    seed = check_integer("seed", TEST_SEED if seed is None else seed, 0, 2**62)
+    seeds = range(seed, seed + episodes)
     check_integer("timed", timed, 1, 10**7)
     if jobs is not None and check_integer("jobs", jobs, -1024, 10**6) == 0:
         raise ValueError("jobs must not be 0: give a number of workers, or -1 for one on each core.")
-    if options.get("max_episode_steps") is not None:
-        raise ValueError("An episode that max_episode_steps cuts short gets no verdict: set duration instead.")
-    find_system(id)
-    spec, entrant = gymnasium.spec(id.rpartition(":")[2]), as_entrant(controller, controller_options, normalization)
-    env = make_env(spec, options)
-    if env.options.steps_in(env.options.duration) > MOST_STEPS:
-        raise ValueError(f"evaluate needs a duration of at most {MOST_STEPS:,} steps.")
+    entrant, env = as_entrant(controller, controller_options, normalization), make_env(spec, options)
     batched = getattr(entrant.build(env), "batched", False) or entrant.batched
 
-    alone = min(timed, episodes) if batched else episodes
+    alone = min(timed, episodes) if batched and not spec.additional_wrappers else episodes
     shares = [seeds[i : i + 1] for i in range(alone)] + [seeds[i : i + BATCH] for i in range(alone, episodes, BATCH)]
     work = (delayed(play)(spec, options, entrant.build, share, trajectories) for share in shares)
     played = []
-    with tqdm(total=episodes, desc=entrant.name, unit="episode", leave=False, disable=not progress) as bar:
+    hidden = None if progress else True  # None shows the bar only on a terminal
+    with tqdm(total=episodes, desc=entrant.name, unit="episode", leave=False, disable=hidden) as bar:
         for share in Parallel(jobs, return_as="generator_unordered")(work):
             played += share
             bar.update(len(share))
@@ -67,27 +82,15 @@ def evaluate(
     records = [entry.episode for entry in played]
     return Report(
         id=spec.id,
-        task=env.options.task,
+        task=env.unwrapped.options.task,
         controller=entrant.name,
-        options=_plain(options),
-        controller_options=_plain(dict(controller_options or {})),
+        options=as_json_data(options),
+        controller_options=as_json_data(controller_options or {}),
         summary=summarise(records, 1000 * np.concatenate([entry.seconds for entry in played])),
         episodes=records,
-        units=_units(env.nominal_model),
+        units=_units(env.unwrapped.nominal_model),
         trajectories=[entry.trajectory for entry in played] if trajectories else None,
     )
-
-
-def _plain(keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """As JSON would give them back, with a description in place of a function or a model."""
-    text = json.dumps(keywords, default=_stand_in)
-    return json.loads(text, parse_constant=str)
-
-
-def _stand_in(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return dict(value)
-    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _units(model: Any) -> dict[str, str]:
