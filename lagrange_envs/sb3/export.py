@@ -19,7 +19,7 @@ from lagrange_envs.control.policies.network import (
     single_spaces,
     upgraded_space,
 )
-from lagrange_envs.control.unwrapping import unwrapped_env as native
+from lagrange_envs.control.unwrapping import unwrapped_env
 from lagrange_envs.envs.base import Simulated
 from lagrange_envs.errors import check_choice
 
@@ -53,7 +53,7 @@ def _bare_env(model: BaseAlgorithm) -> Simulated:
     venv = model.get_env()
     if venv is None:
         raise ValueError("The model has no env: load it with env=, wrapped in its VecNormalize if it had one.")
-    env = native(venv.get_attr("unwrapped", 0)[0])
+    env = unwrapped_env(venv.get_attr("unwrapped", 0)[0])
     if env.options.observation == "pixels":
         raise ValueError("A model of pixels cannot be exported, only one of features.")
     if (upgraded_space(model.observation_space), model.action_space) != single_spaces(env):
