@@ -19,8 +19,8 @@ from lagrange_envs.control.kernels import LIMIT_SCALE, SOFT_LIMIT
 from lagrange_envs.control.problem import extended
 from lagrange_envs.evaluation import Report
 from lagrange_envs.physics.equations import on_all_joints
-from lagrange_envs.physics.model import Floats
 from lagrange_envs.registry import find_system
+from lagrange_envs.runtime.model import Floats
 
 warnings.filterwarnings("ignore", r"\s*casadi: a numpy function", FutureWarning)  # np.sin of a symbol is as intended
 

@@ -37,7 +37,7 @@ def soak(id: str, task: str, steps: int) -> str:
         actions[::2] = rng.uniform(-1, 1, actions[::2].shape)
         observations, rewards, *_ = env.step(actions)
         assert ((space.low <= observations) & (observations <= space.high)).all() and np.isfinite(rewards).all()
-        ranges = equations.joint_ranges(equations.Params(*env.simulation.parameter_values().T))
+        ranges = equations.joint_ranges(equations.Params(*env.unwrapped.simulation.parameter_values().T))
         for joint, q, (low, high) in zip(equations.JOINTS, env.state.T, ranges, strict=False):
             assert not joint.has_stops or ((low <= q) & (q <= high)).all()
         if step in (steps // 10, steps - 1):

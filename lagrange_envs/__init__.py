@@ -7,7 +7,7 @@ from lagrange_envs.registry import make_model, register
 
 if TYPE_CHECKING:
     from lagrange_envs.evaluation import evaluate
-    from lagrange_envs.physics.model import Model
+    from lagrange_envs.runtime.model import Model
     from lagrange_envs.system import System
 
 __all__ = ["Model", "System", "evaluate", "make_model", "register"]
@@ -16,7 +16,7 @@ register("CartPendulum-v0", "lagrange_envs.systems.cart_pendulum.tasks:SYSTEM")
 register("RPRArm-v0", "lagrange_envs.systems.rpr_arm.tasks:SYSTEM")
 register("Excavator-v0", "lagrange_envs.systems.excavator.tasks:SYSTEM")
 
-_LAZY = {"evaluate": "evaluation", "Model": "physics.model", "System": "system"}
+_LAZY = {"evaluate": "evaluation", "Model": "runtime.model", "System": "system"}
 
 
 def __getattr__(name: str) -> Any:

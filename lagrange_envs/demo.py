@@ -9,7 +9,7 @@ import gymnasium
 
 from lagrange_envs.animation import save_animation
 from lagrange_envs.control import make_controller
-from lagrange_envs.envs.options import OPTION_NAMES
+from lagrange_envs.episode.options import OPTION_NAMES
 from lagrange_envs.errors import check_integer, check_mapping
 from lagrange_envs.files import check_writable
 from lagrange_envs.specs import find_spec

@@ -10,6 +10,7 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
+FLOAT64 = np.dtype(np.float64)
 LARGEST = 1e12
 """No state component or parameter may be larger in magnitude."""
 
@@ -64,13 +65,15 @@ def check_mapping(what: str, value: Any, names: Collection[str]) -> dict[str, An
 
 def as_floats(what: str, value: Any) -> NDArray[np.float64]:
     """Real numbers as a C-contiguous float64 ndarray, which may be the caller's own."""
+    if type(value) is np.ndarray and value.dtype is FLOAT64 and value.flags.carray:
+        return value
     try:
         array = np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{what} must be a rectangular array of numbers: {error}") from None
     if array.dtype.kind not in "fiu":
         raise ValueError(f"{what} must hold real numbers, not {array.dtype} ({value!r:.60}).")
-    return np.require(array, np.float64, ("C", "A", "E"))
+    return np.array(array, FLOAT64, order="C")
 
 
 def check_finite(what: str, array: NDArray[np.float64], largest: float = math.inf) -> NDArray[np.float64]:
@@ -78,5 +81,5 @@ def check_finite(what: str, array: NDArray[np.float64], largest: float = math.in
     if bad.any():
         index = tuple(int(i) for i in np.argwhere(bad)[0])
         size = "" if largest == math.inf else f" and below {largest:g} in size"
-        raise ValueError(f"{what} must be finite{size}, but has {array[index]}{f' at {index}' * bool(index)}.")
+        raise ValueError(f"{what} must be finite{size}, but has {array[index]}{f' at {index}' if index else ''}.")
     return array

@@ -1,34 +1,25 @@
 """The functions that equations and tasks are written with.
 
-Each takes floats, NumPy arrays, a kernel's lanes or dual numbers, so one definition serves the compiled
-step, its derivatives and plain Python. Write `where(a < b, x, y)` in place of `if`.
+Each takes floats, NumPy arrays or a graph's nodes, so one definition serves the compiled step, its derivatives and
+plain Python. Write `where(a < b, x, y)` in place of `if`.
 """
 
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
-from lagrange_envs.compiler import elementary
 from lagrange_envs.compiler.control import where
-from lagrange_envs.compiler.dual import Dual, value_of
-from lagrange_envs.compiler.lanes import Lanes, Number
+from lagrange_envs.compiler.graph import Boolean, Number, Vector, apply
 
 __all__ = [
-    "Number", "Vector", "ceil", "clip", "cos", "dot", "exp", "floor", "log", "maximum", "minimum", "norm",
-    "sin", "sincos", "solve", "sqrt", "where", "wrap",
+    "Boolean", "Number", "Vector", "ceil", "clip", "cos", "dot", "exp", "floor", "log", "logical_not", "maximum",
+    "minimum", "norm", "sin", "sincos", "solve", "sqrt", "where", "wrap",
 ]  # fmt: skip
-
-Vector = Sequence[Number]
 
 
 def sincos(angle: Number) -> tuple[Number, Number]:
-    if isinstance(angle, float):
+    if type(angle) is float and math.isfinite(angle):  # far quicker than NumPy, for drawing
         return math.sin(angle), math.cos(angle)
-    if isinstance(angle, Dual):
-        sine, cosine = sincos(angle.value)
-        return Dual(sine, cosine * angle.slope), Dual(cosine, -sine * angle.slope)
-    return elementary.sincos(angle) if isinstance(angle, Lanes) else (np.sin(angle), np.cos(angle))
+    return apply("sin", angle), apply("cos", angle)
 
 
 def sin(angle: Number) -> Number:
@@ -40,33 +31,28 @@ def cos(angle: Number) -> Number:
 
 
 def sqrt(number: Number) -> Number:
-    if isinstance(number, Dual):
-        root = sqrt(number.value)
-        return Dual(root, where(root > 0, number.slope / (2 * root), 0.0))
-    return number.call("sqrt", number) if isinstance(number, Lanes) else np.sqrt(number)
+    return apply("sqrt", number)
 
 
 def exp(number: Number) -> Number:
-    if isinstance(number, Dual):
-        power = exp(number.value)
-        return Dual(power, power * number.slope)
-    return number.call("exp", number) if isinstance(number, Lanes) else np.exp(number)
+    return apply("exp", number)
 
 
 def log(number: Number) -> Number:
-    if isinstance(number, Dual):
-        return Dual(log(number.value), number.slope / number.value)
-    return elementary.log(number) if isinstance(number, Lanes) else np.log(number)
+    return apply("log", number)
 
 
 def floor(number: Number) -> Number:
-    number = value_of(number)
-    return number.call("floor", number) if isinstance(number, Lanes) else np.floor(number)
+    return apply("floor", number)
 
 
 def ceil(number: Number) -> Number:
-    number = value_of(number)
-    return number.call("ceil", number) if isinstance(number, Lanes) else np.ceil(number)
+    return apply("ceil", number)
+
+
+def logical_not(condition: Boolean) -> Boolean:
+    """As `~`, but right for Python's own True and False too."""
+    return apply("not", condition)
 
 
 def minimum(number: Number, ceiling: Number) -> Number:
@@ -84,7 +70,7 @@ def clip(number: Number, low: Number, high: Number) -> Number:
 
 def wrap(angle: Number) -> Number:
     """The same direction as an angle in [−π, π)."""
-    return angle - math.tau * floor(angle / math.tau + 0.5)
+    return angle - math.tau * floor(angle * (1 / math.tau) + 0.5)
 
 
 def dot(first: Vector, second: Vector) -> Number:
@@ -95,7 +81,7 @@ def norm(vector: Vector) -> Number:
     return sqrt(dot(vector, vector))
 
 
-def solve(matrix: Sequence[Vector], force: Vector, held: Vector | None = None) -> list[Number]:
+def solve(matrix: Sequence[Vector], force: Vector, held: Sequence[Boolean] | None = None) -> list[Number]:
     """x in `matrix` x = `force`, for a symmetric positive definite matrix.
 
     Where `held[i]`, x[i] is 0 and equation i is dropped, as if that joint had infinite inertia.

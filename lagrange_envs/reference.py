@@ -11,12 +11,12 @@ import numpy as np
 from PIL import Image
 from tabulate import tabulate
 
-from lagrange_envs.envs.features import default_features, feature_labels
+from lagrange_envs.episode.features import default_features, feature_labels
 from lagrange_envs.files import replacing
-from lagrange_envs.physics.model import Floats, Model
 from lagrange_envs.registry import find_system, make_model
 from lagrange_envs.rendering.painter import Painter
 from lagrange_envs.rendering.poses import pose_of
+from lagrange_envs.runtime.model import Floats, Model
 from lagrange_envs.system import System
 
 DIAGRAM_SIZE = (900, 600)

@@ -13,7 +13,7 @@ import gymnasium
 from lagrange_envs.errors import check_choice
 
 if TYPE_CHECKING:
-    from lagrange_envs.physics.model import Model
+    from lagrange_envs.runtime.model import Model
     from lagrange_envs.system import System
 
 ENTRY_POINT = "lagrange_envs.envs.single:LagrangeEnv"
@@ -63,10 +63,13 @@ def make_model(
     id: str, params: Mapping[str, Any] | None = None, dt: float = 0.02, substeps: int | None = None
 ) -> Model:
     """A system's dynamics. By default `substeps` follows `dt` (seconds) and the parameters."""
-    from lagrange_envs.physics.model import Model, check_timing
+    from lagrange_envs.physics.equations import refresh_equations
     from lagrange_envs.physics.parameters import default_values, updated_values
+    from lagrange_envs.physics.substeps import check_timing
+    from lagrange_envs.runtime.model import Model
 
     equations = find_system(id).equations
+    refresh_equations(equations)
     return Model(
         equations,
         updated_values(equations, default_values(equations), params, None),

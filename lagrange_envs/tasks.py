@@ -4,10 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple
 
-from lagrange_envs.compiler.dual import Dual, slope_of, value_of
-from lagrange_envs.compiler.random import Random
+from lagrange_envs.draws import Random
 from lagrange_envs.ops import Number, Vector, dot, norm, sincos, sqrt
-from lagrange_envs.physics.equations import Equations, Params
+from lagrange_envs.physics.equations import Equations, Params, load_equations
 from lagrange_envs.physics.vectors import minus
 
 __all__ = ["Moment", "Random", "Reach", "Start", "Task", "Track", "away_from_upright"]
@@ -47,6 +46,12 @@ class Task:
     def __init__(self, equations: Equations) -> None:
         self.equations = equations
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"equations": self.equations.__name__}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, equations=load_equations(state["equations"]))
+
     def start(self, p: Params, random: Random) -> Start:
         raise NotImplementedError(f"{type(self).__name__} must define start")
 
@@ -82,15 +87,11 @@ class Task:
         """Whether a reward can be given from the tip and the goal alone."""
         return bool(self.route_size) and not self.goal_moves and "distance" in self.cost_weights
 
-    def goal_and_velocity(self, route: Vector, time: Number, p: Params) -> tuple[Vector, Vector]:
-        moving = self.goal(route, Dual(time, 1.0), p)
-        return [value_of(entry) for entry in moving], [slope_of(entry) for entry in moving]
-
     def moment(
         self, p: Params, q: Vector, qd: Vector, effort: Vector, goal: Vector = (), goal_velocity: Vector = ()
     ) -> Moment:
         """From an effort in SI units."""
-        fractions = [value / limit for value, limit in zip(effort, self.equations.effort_limits(p), strict=True)]
+        fractions = [value * (1 / limit) for value, limit in zip(effort, self.equations.effort_limits(p), strict=True)]
         return Moment(p, q, qd, self.equations.tip_position(q, p), fractions, goal, goal_velocity)
 
     def cost_terms(self, now: Moment, weights: Vector) -> list[Number]:

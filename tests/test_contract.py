@@ -12,9 +12,10 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from hypothesis import given
 from hypothesis import strategies as st
 from stable_baselines3.common.env_checker import check_env as check_sb3_env
-from support import MASS, TASKS, assert_same, defaults, make, random_actions
+from support import DOUBLE, MASS, TASKS, assert_same, defaults, make, random_actions
 
 from lagrange_envs import make_model
+from lagrange_envs.registry import find_system
 
 each_task = pytest.mark.parametrize(("id", "task"), TASKS)
 
@@ -24,40 +25,41 @@ def speed_reward(state, effort, goal):
 
 
 def configurations(id, task):
-    """Short episodes with any sensible mix of options."""
+    """Short episodes. Each mix of choices compiles a kernel, so a few mixes cover every value; numbers are free."""
     model, mass = make_model(id), defaults(id)[MASS[id]]
     names = model.state_names
-    observations = ["features", "state", "pixels", [names[0], "previous_action", "params", "time"]]
-    observations += [
-        {"policy": ["tip", names[-1]], "critic": ["true_state"]},
-        *["goal_dict"] * (task == "reach"),
+    realism = {
+        "randomize": {MASS[id]: (0.2 * mass, 2 * mass), "gravity": (5, 40)},
+        "action_noise": 0.1,
+        "push": {"force": model.effort_limits.min() / 5, "duration": 0.05, "rate": 10},
+        "action_delay": 3,
+    }
+    noise = {"sensor_noise": {names[0]: 0.01, names[-1]: 0.1}}
+    mixes = [
+        {"observation": "pixels", "action": "discrete", "reward": speed_reward, "extra_info": ["effort"], **realism},
+        {
+            "observation": {"policy": ["tip", "previous_action"], "critic": ["true_state", "params", "time"]},
+            "action": "position",
+            "reward": "sparse",
+            "extra_info": ["effort", "cost_terms", "params", "within_tolerance"],
+            **realism,
+            **noise,
+        },
+        {
+            "observation": "goal_dict" if task == "reach" else "state",
+            "action": "velocity" if task == next(iter(find_system(id).tasks)) else "effort",
+            "reward": "dense" if id == DOUBLE else "quadratic",
+            "precision": "float32",
+            **noise,
+        },
     ]
-    optional = {
+    numbers = {
         "params": st.just({MASS[id]: 1.5 * mass}),
         "dt": st.sampled_from([0.01, 0.05]),
         "substeps": st.just(24),
-        "reward": st.sampled_from(["sparse", "quadratic", speed_reward]),
-        "cost_weights": st.just({"effort": 1.0}),
-        "observation": st.sampled_from(observations),
-        "action": st.sampled_from(["effort", "discrete", "position", "velocity"]),
-        "randomize": st.just({MASS[id]: (0.2 * mass, 2 * mass), "gravity": (5, 40)}),
-        "sensor_noise": st.just({names[0]: 0.01, names[-1]: 0.1}),
-        "action_noise": st.just(0.1),
-        "action_delay": st.integers(1, 3),
-        "push": st.just({"force": model.effort_limits.min() / 5, "duration": 0.05, "rate": 10}),
-        "extra_info": st.lists(st.sampled_from(["effort", "cost_terms", "params", "within_tolerance"]), unique=True),
     }
-
-    def sensible(options):
-        clashes = {"pixels": ["sensor_noise"], "goal_dict": ["cost_weights"]}.get(str(options.get("observation")), [])
-        if (options.get("observation"), options.get("reward")) == ("goal_dict", speed_reward):
-            clashes.append("reward")
-        if options.get("reward") == "quadratic" and id.startswith("Double"):
-            clashes.append("reward")
-        return {name: value for name, value in options.items() if name not in clashes}
-
     fixed = {"task": st.just(task), "duration": st.just(0.15), "render_size": st.just((24, 16))}
-    return st.fixed_dictionaries(fixed, optional=optional).map(sensible)
+    return st.builds(dict.__or__, st.fixed_dictionaries(fixed, optional=numbers), st.sampled_from(mixes))
 
 
 def play(env, actions):
@@ -201,3 +203,14 @@ def test_starts_differ_between_envs_episodes_and_seeds(id, task):
     assert len(np.unique(np.vstack([first, second, *unseeded]), axis=0)) == 200
     assert_same(first, again)
     assert_same(env.reset(seed=list(range(49, -1, -1)))[0], first[::-1])
+
+
+@each_task
+def test_a_batch_that_is_changed_later_equals_one_built_so(id, task):
+    """The first runs its general kernel, and the second the one that is specialised on these options."""
+    mass = defaults(id)[MASS[id]]
+    changes = {"randomize": {MASS[id]: (mass, 2 * mass)}, "action_noise": 0.1}
+    changed, built = gym.make_vec(id, 37, task=task), gym.make_vec(id, 37, task=task, **changes)
+    changed.set_options(**changes)
+    actions = random_actions(built, 40)
+    assert_same(*([env.reset(seed=0), *play(env, actions)] for env in (changed, built)))

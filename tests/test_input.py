@@ -12,7 +12,7 @@ from hypothesis.extra import numpy as arrays
 from support import ARM, CART, EXCAVATOR, assert_same, make
 
 from lagrange_envs import make_model
-from lagrange_envs.envs.options import OPTION_NAMES
+from lagrange_envs.episode.options import OPTION_NAMES
 from lagrange_envs.errors import SimulationError
 
 JUNK = st.one_of(

@@ -10,8 +10,6 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from support import ARM, BUILT_IN, CART, EXCAVATOR, MASS, SYSTEMS, TASKS, assert_same, defaults, make, random_actions
 
-from lagrange_envs.envs.kernels import step_kernel
-
 each_task = pytest.mark.parametrize(("id", "task"), TASKS)
 each_system = pytest.mark.parametrize("id", SYSTEMS)
 
@@ -219,16 +217,18 @@ def test_set_options_waits_for_each_envs_next_reset():
 
 
 def test_new_numbers_compile_nothing():
-    env = started(ARM, 5)
+    structure = {"action": "velocity", "observation": ["tip"], "reward": "sparse"}
+    env = started(ARM, 5, action_delay=1, action_noise=0.1, **structure)
     with event.install_recorder("numba:compiler_lock") as recorder:
         env.set_params(payload_mass=np.arange(5))
-        env.set_options(randomize={"gravity": (1, 2)}, action_noise=0.3, cost_weights={"distance": 1})
-        env.reset(), env.step(idle(env))
-        other = started(ARM, 77, action="velocity", observation=["tip"], reward="sparse", action_delay=3, dt=0.1)
+        env.set_options(randomize={"gravity": (1, 2)}, sensor_noise={"base_angle": 0.3}, cost_weights={"distance": 1})
+        env.set_options(push={"force": 1, "duration": 1, "rate": 1}, action_noise=0)
+        env.reset(), env.step(idle(env)), env.reset(options={"reset_mask": np.arange(5) < 2, "goal": [0, 1]})
+        other = started(ARM, 77, action_delay=3, action_noise=0.5, dt=0.1, substeps=9, duration=1, **structure)
         other.step(idle(other))
     assert not recorder.buffer
     with event.install_recorder("numba:compiler_lock") as recorder:
-        step_kernel.__wrapped__(env.model.equations, type(env.task.definition), env.simulation.width, 0.03)
+        started(ARM, 5, observation=["time", "tip_y", "time"])
     assert recorder.buffer
 
 

@@ -9,7 +9,7 @@ from own_systems import PREAMBLE, Still
 from support import ARM, CART, DOUBLE, EXCAVATOR, make
 
 from lagrange_envs import ops
-from lagrange_envs.periodicity import periodic_joints
+from lagrange_envs.episode.periodicity import periodic_joints
 
 PENDULUM = """
 a = m.hinge("a", max_effort=50, {})

@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
@@ -62,7 +64,7 @@ print(pygame.display.get_init(), pygame.mixer.get_init())
     assert lines == ["[]", "['numba']", "['numba', 'pygame']", "False None"]
 
 
-def test_workers_fill_an_empty_cache_at_once_and_a_cut_file_is_replaced(tmp_path):
+def test_workers_fill_an_empty_cache_at_once_and_a_damaged_file_is_replaced(tmp_path):
     def compilations(workers=1):
         processes = [launch(COUNTING.format(TIP), tmp_path, NUMBA_CACHE_DIR=tmp_path) for _ in range(workers)]
         results = [output(process) for process in processes]
@@ -72,25 +74,64 @@ def test_workers_fill_an_empty_cache_at_once_and_a_cut_file_is_replaced(tmp_path
     assert compilations(workers=8) > 0
     assert compilations() == 0
     (index,), (data,) = tmp_path.rglob("*tip_position*.nbi"), tmp_path.rglob("*substeps*.nbc")
-    for path in (index, data):
-        path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    index.write_bytes(index.read_bytes()[: index.stat().st_size // 2])
+    assert compilations() > 0
+    content = data.read_bytes()
+    data.write_bytes(content[:600] + bytes(512) + content[1112:])  # within the machine code
     assert compilations() > 0
     assert compilations() == 0
 
 
 def test_the_cache_is_not_stale_after_an_upgrade(install):
     assert output(launch(TIP, install)) == ["[1.0, 0.5]"]
-    callee = install / "lagrange_envs/compiler/elementary.py"
-    callee.write_text(callee.read_text("utf-8").replace(", 1 + square *", ", 3.0 + square *"), "utf-8")
+    callee = install / "lagrange_envs/compiler/backends/numba/elementary.py"
+    callee.write_text(callee.read_text("utf-8").replace("cosine, square), 1", "cosine, square), 3"), "utf-8")
     assert output(launch(TIP, install)) == ["[1.0, 1.5]"]
 
 
 def test_an_install_with_nowhere_to_write_works(install):
     # Files in the folders' places stop even root from writing there.
-    for blocked in ("lagrange_envs/compiler/__pycache__", "home"):
+    for blocked in ("lagrange_envs/compiler/backends/numba/__pycache__", "home"):
         (install / blocked).touch()
     assert output(launch(TIP, install, HOME=install / "home", XDG_CACHE_HOME=install / "home")) == ["[1.0, 0.5]"]
     assert not list(install.rglob("*.nbi"))
+
+
+def test_without_the_jit_a_tasks_own_lines_run_at_each_step_and_give_the_same_results(tmp_path):
+    code = f"""
+import gymnasium as gym, numpy as np, lagrange_envs
+from lagrange_envs.control import make_controller
+from lagrange_envs.systems.cart_pendulum.tasks import SwingUp
+seen, error = [], SwingUp.error
+SwingUp.error = lambda self, now: seen.append(now.q[0]) or error(self, now)
+options = dict(duration=0.06, action_delay=1, randomize=dict(gravity=(5, 15)), extra_info=["effort"])
+for env in gym.make("{CART}", **options), gym.make_vec("{CART}", 3, **options):
+    controller, (observation, _) = make_controller("ilqr", env, horizon=0.1, starts=1), env.reset(seed=0)
+    seen.clear()
+    for _ in range(5):
+        observation = env.step(controller(observation))[0]
+    print(*observation.ravel(), end=" ")
+print(*env.nominal_model.rollout([0, 1, 0, 0], [[1], [2]]).ravel())
+print(any(isinstance(value, np.ndarray) for value in seen))
+"""
+    plain, compiled = (output(launch(code, tmp_path, NUMBA_DISABLE_JIT=value)) for value in (1, 0))
+    assert (plain[1], compiled[1]) == ("True", "False")
+    np.testing.assert_allclose(*(np.array(lines[0].split(), float) for lines in (plain, compiled)), atol=1e-5)
+
+
+def test_idle_threads_use_no_cpu():
+    env = gym.make_vec(CART, 50_000, threads=2)
+    run(env)
+    helpers = [thread for thread in threading.enumerate() if thread.name.startswith("lagrange_envs")]
+
+    def is_busy():
+        frames = sys._current_frames()
+        return any(frames[thread.ident].f_code.co_name == "_help" for thread in helpers if thread.ident in frames)
+
+    deadline = time.monotonic() + 30
+    while is_busy() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert (helpers or os.cpu_count() == 1) and not is_busy()
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")

@@ -14,7 +14,7 @@ from stable_baselines3 import PPO
 from support import ARM, CART
 
 from lagrange_envs import cli, evaluate
-from lagrange_envs.envs.options import MAX_ENVS
+from lagrange_envs.episode.options import MAX_ENVS
 from lagrange_envs.evaluation import Report
 from lagrange_envs.evaluation.runner import TEST_SEED
 from training.__main__ import main

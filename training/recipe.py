@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from lagrange_envs.envs.options import MAX_ENVS, Options
+from lagrange_envs.episode.options import MAX_ENVS, Options
 from lagrange_envs.errors import check_choice, check_integer, check_mapping, check_number
 from lagrange_envs.keywords import merged
 from training.hyperparameters import (

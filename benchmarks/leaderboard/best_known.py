@@ -9,7 +9,7 @@ import numpy as np
 from lagrange_envs import evaluate
 from lagrange_envs.control.problem import Problem, extended
 from lagrange_envs.evaluation import Report
-from lagrange_envs.physics.model import Floats
+from lagrange_envs.runtime.model import Floats
 
 ITERATIONS, TOLERANCE = 40, 1e-5
 

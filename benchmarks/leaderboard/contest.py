@@ -15,7 +15,7 @@ from lagrange_envs.errors import check_choice, check_integer
 from lagrange_envs.evaluation import Report
 from lagrange_envs.evaluation.entrants import as_entrant
 from lagrange_envs.evaluation.intervals import Estimate, rate
-from lagrange_envs.physics.model import Floats
+from lagrange_envs.runtime.model import Floats
 
 FIRST_SEED = 1_000_000
 """No controller was tuned, and no policy trained or chosen, on these episodes."""

@@ -15,8 +15,9 @@ import lagrange_envs
 from benchmarks.speed import contenders as c
 from benchmarks.speed.contenders import ARM, CART, EXCAVATOR
 from benchmarks.speed.timing import in_turns, timer
+from lagrange_envs.compiler.arguments import Array
 from lagrange_envs.compiler.control import repeat
-from lagrange_envs.compiler.kernel import build_kernel
+from lagrange_envs.compiler.kernel import Kernel, vector_bytes
 
 ROOT = Path(__file__).parents[2]
 COUNT = 4096
@@ -38,6 +39,12 @@ def options_for(id: str) -> dict[str, dict[str, Any]]:
         "a dict of features": {"observation": {"policy": ["tip", "previous_action"], "critic": ["true_state"]}},
         **({'`observation="goal_dict"`': {"observation": "goal_dict"}} if id == ARM else {}),
         **{f'`action="{kind}"`': {"action": kind} for kind in ("effort", "discrete", "position", "velocity")},
+        "another `observation`, `reward` and `action` together": {
+            "observation": "state",
+            "reward": "quadratic",
+            "action": "discrete",
+        },
+        '`precision="float32"`': {"precision": "float32"},
         "`sensor_noise` on every component": {"sensor_noise": dict.fromkeys(model.state_names, 0.01)},
         "`action_noise`": {"action_noise": 0.1},
         "`push`": {"push": {"force": 0.5, "duration": 0.1, "rate": 1}},
@@ -122,16 +129,15 @@ def hardware_rows() -> Iterator[tuple[str, str]]:
         yield f"4,096 carts with numba limited to {name}", result.stdout.strip()
 
 
-def _peak_rate(width: int = 32, chain: int = 100, loops: int = 1000) -> float:
-    def body(block: Any, array: Any) -> None:
-        def loop(carry: Any) -> Any:
-            value, left = carry
-            for _ in range(chain):
-                value = value * 0.5 + 0.25
-            return (value, left - 1), left > 1, value
+def _peak_rate(chain: int = 100, rounds: int = 1000) -> float:
+    def multiply_add(value: Any) -> Any:
+        for _ in range(chain):
+            value = value * 0.75 + 0.25
+        return value
 
-        (start,) = array.rows(1).read(1)
-        array.rows(1).write([repeat(loop, (start, float(loops)), like=start)])
+    def peak(values: Any) -> dict[str, Any]:
+        return {"values": repeat(rounds, multiply_add, values)}
 
-    kernel, values = build_kernel("peak", width, 1, body), np.ones(width)
-    return width * chain * loops / in_turns({"": timer(lambda _: kernel((values,), 0, width, 0))})[""].seconds
+    width = vector_bytes()  # eight vectors of float64, to hide the latency
+    call, arrays = Kernel("peak", peak, {"values": Array()}, width).bind({}), {"values": np.ones(width)}
+    return width * chain * rounds / in_turns({"": timer(lambda _: call(arrays, width, 0))})[""].seconds

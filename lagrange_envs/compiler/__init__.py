@@ -1,4 +1,4 @@
-"""Turns plain Python arithmetic into numba kernels that step many envs with each instruction.
+"""Records plain Python arithmetic as a typed graph, differentiates it, and hands it to a back end.
 
-A kernel's body runs once, on `Lanes`, which record what is done to them. docs/architecture.md has the tour.
+docs/architecture.md has the tour.
 """

@@ -1,100 +1,116 @@
 """Storage that kernels read without transposing: blocks of envs, each field contiguous within a block."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lagrange_envs.compiler.memory import TABLE_HEADER
+CACHE_LINE = 64
 
 
-class Layout(Mapping[str, int | slice]):
-    """Named fields end to end. A size of None makes a single number; any other, a list."""
+class Field(NamedTuple):
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    """Of one env's value: () or (k,)."""
 
-    def __init__(self, **sizes: int | None) -> None:
-        self._places: dict[str, int | slice] = {}
-        self.size = 0
-        for name, size in sizes.items():
-            self._places[name] = self.size if size is None else slice(self.size, self.size + size)
-            self.size += 1 if size is None else size
 
-    def __getitem__(self, name: str) -> int | slice:
-        return self._places[name]
+@dataclass(frozen=True)
+class Layout:
+    """The fields of a block of `width` envs. With a width of None it holds settings, which no env has its own of."""
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._places)
+    fields: tuple[Field, ...]
+    width: int | None
 
-    def __len__(self) -> int:
-        return len(self._places)
+    @classmethod
+    def like(cls, example: Mapping[str, Any], precision: str, width: int | None) -> "Layout":
+        """From one env's value for each field: a float, an int or a bool, or a sequence of one of them."""
+        dtypes = {"f": precision, "i": "int64", "b": "bool"}
+        arrays = {name: np.asarray(value) for name, value in example.items()}
+        return cls(tuple(Field(name, dtypes[array.dtype.kind], array.shape) for name, array in arrays.items()), width)
 
-    def pack(self, **values: ArrayLike) -> NDArray[np.float64]:
-        """One row (size,) with the given fields set and the rest zero."""
-        row = np.zeros(self.size)
-        for name, value in values.items():
-            row[self[name]] = value
-        return row
+    @cached_property
+    def dtype(self) -> np.dtype[Any]:
+        """Of a block. The widest come first and blocks fill cache lines, as a vector across two of them loads twice."""
+        fields = sorted(self.fields, key=lambda field: -np.dtype(field.dtype).itemsize)
+        packed = np.dtype([(name, dtype, (*shape, self.width or 1)) for name, dtype, shape in fields])
+        unit = min(CACHE_LINE, 8 * (self.width or 1))
+        size = max(-(-packed.itemsize // unit), 1) * unit
+        names = [field.name for field in fields]
+        return np.dtype({"names": names, "formats": [packed[name] for name in names], "itemsize": size})
 
 
 class Table:
-    """A row of float64 fields for each of `count` envs, stored once while all envs have the same.
+    """A value of each field for each of `count` envs, stored once while all envs have the same.
 
     The lanes that pad the last block are kept as copies of the last env, so kernels need not mask them.
     """
 
-    def __init__(self, rows: NDArray[np.float64], count: int, width: int) -> None:
-        """`rows` is (fields,) to share or (count, fields)."""
-        self.count, self.width, self.shared = count, width, rows.ndim == 1
-        self.fields = rows.shape[-1]
-        self._allocate()
-        self.write(slice(None), rows)
+    def __init__(self, layout: Layout, count: int, values: Mapping[str, ArrayLike]) -> None:
+        self.layout, self.count, self.width = layout, count, layout.width or 1
+        self._allocate(shared=True)
+        self.write_all(values)
 
-    def _allocate(self) -> None:
-        fields, blocks = self.fields, 1 if self.shared else -(-self.count // self.width)
-        size = TABLE_HEADER + blocks * fields * self.width
-        spare = np.zeros(size + TABLE_HEADER)
-        start = -spare.ctypes.data % 64 // 8  # vectors that straddle cache lines load twice
-        self.memory = spare[start : start + size]
-        self.memory[:1].view(np.int64)[0] = 0 if self.shared else fields
-        self._blocks = self.memory[TABLE_HEADER:].reshape(blocks, fields, self.width)
+    def _allocate(self, shared: bool) -> None:
+        self.shared = shared
+        size = self.layout.dtype.itemsize * (1 if shared else -(-self.count // self.width))
+        spare = np.zeros(size + CACHE_LINE, np.uint8)
+        address = spare.__array_interface__["data"][0]
+        start = -address % CACHE_LINE
+        self.address, self.memory = address + start, spare[start : start + size]
+        self.blocks: NDArray[Any] = self.memory.view(self.layout.dtype)
+        self._fields = {field.name: self.blocks[field.name] for field in self.layout.fields}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Table, (self.layout, self.count, self.read_all())
+
+    def read_all(self) -> dict[str, NDArray[Any]]:
+        return {name: self.read(name) for name in self._fields}
+
+    def write_all(self, values: Mapping[str, ArrayLike]) -> None:
+        for name, value in values.items():
+            self.write(name, value)
 
     def unshare(self) -> None:
-        """Give each env its own row. This replaces `memory`."""
+        """Give each env its own values. This moves the table, so kernels must be bound to it again."""
         if self.shared:
-            block, self.shared = self._blocks, False
-            self._allocate()
-            self._blocks[:] = block
+            block = self.memory
+            self._allocate(shared=False)
+            self.memory.reshape(-1, len(block))[:] = block
 
-    def read(self, fields: int | slice = slice(None)) -> NDArray[np.float64]:
-        """A copy of the fields: (count, k), or (count,) for one; without the first axis if shared."""
-        lanes = self._blocks[:, fields]
-        if self.shared:
-            return lanes[0, ..., 0].copy()
-        rows = lanes.swapaxes(1, -1).copy()
-        return rows.reshape(len(rows) * self.width, *rows.shape[2:])[: self.count]
+    def read(self, name: str) -> NDArray[Any]:
+        """A copy of a field: (count, k), or (count,) for a single number; without the first axis if shared."""
+        lanes = self._fields[name]
+        return lanes[0, ..., 0].copy() if self.shared else rows_of(lanes, self.count)
 
-    def row(self, env: int) -> NDArray[np.float64]:
-        """A view of one env's fields."""
-        return self._blocks[0 if self.shared else env // self.width, :, env % self.width]
+    def of_env(self, name: str, env: int) -> Any:
+        """One env's value of a field, as a Python number or list."""
+        return self._fields[name][0 if self.shared else env // self.width, ..., env % self.width].tolist()
 
-    def write(self, fields: int | slice, values: ArrayLike, chosen: NDArray[np.bool_] | None = None) -> None:
-        """Set the fields of the `chosen` envs, by default all, from one row or a row for each env."""
+    def write(self, name: str, values: ArrayLike, chosen: NDArray[np.bool_] | None = None) -> None:
+        """Set a field of the `chosen` envs, by default all, from one value or a value for each env."""
         values = np.asarray(values)
-        if chosen is None and values.ndim < self._blocks[:, fields].ndim - 1:
-            self._blocks[:, fields] = values[..., None]
+        if chosen is None and values.ndim < self._fields[name].ndim - 1:
+            self._fields[name][:] = values[..., None]
             return
         self.unshare()
-        lanes = self._blocks[:, fields].swapaxes(1, -1)
+        lanes = self._fields[name].swapaxes(1, -1)
+        rows = self._in_blocks(np.broadcast_to(values, (self.count, *lanes.shape[2:])))
         if chosen is None:
-            lanes[:] = self._in_blocks(values)
+            lanes[:] = rows
         else:
-            rows = np.broadcast_to(values, (self.count, *lanes.shape[2:]))
-            np.copyto(lanes, self._in_blocks(rows), where=self._mask(chosen, lanes))
-
-    def _mask(self, chosen: NDArray[np.bool_], lanes: NDArray[np.float64]) -> NDArray[np.bool_]:
-        return self._in_blocks(chosen).reshape(lanes.shape[:2] + (1,) * (lanes.ndim - 2))
+            np.copyto(lanes, rows, where=self._in_blocks(chosen).reshape(lanes.shape[:2] + (1,) * (lanes.ndim - 2)))
 
     def _in_blocks(self, rows: NDArray[Any]) -> NDArray[Any]:
         if padding := -self.count % self.width:
             rows = np.concatenate([rows, rows[-1:].repeat(padding, axis=0)])
         return rows.reshape(len(rows) // self.width, self.width, *rows.shape[1:])
+
+
+def rows_of(lanes: NDArray[Any], count: int) -> NDArray[Any]:
+    """A field's blocks, (blocks, …, width), as a new array (count, …)."""
+    rows = lanes.swapaxes(1, -1).copy()
+    return rows.reshape(len(rows) * lanes.shape[-1], *rows.shape[2:])[:count]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lagrange_envs.control.connection import Connection, Flags
-from lagrange_envs.physics.model import Floats
+from lagrange_envs.runtime.model import Floats
 
 
 class Actuators:

@@ -11,7 +11,7 @@ from lagrange_envs.control.designs import Indices
 from lagrange_envs.control.episodes import EpisodeWatch
 from lagrange_envs.control.estimator import ExtendedKalmanFilter
 from lagrange_envs.control.observer import Observer, Situation
-from lagrange_envs.physics.model import Floats, Model
+from lagrange_envs.runtime.model import Floats, Model
 from lagrange_envs.tasks import Task
 
 

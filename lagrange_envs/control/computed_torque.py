@@ -4,8 +4,8 @@ import numpy as np
 
 from lagrange_envs.control.joint_space import JointSpaceController
 from lagrange_envs.control.models import joint_damping
-from lagrange_envs.envs.servo import stoppable_speed
-from lagrange_envs.physics.model import Floats
+from lagrange_envs.episode.servo import stoppable_speed
+from lagrange_envs.runtime.model import Floats
 
 
 class ComputedTorque(JointSpaceController):

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from lagrange_envs.control.models import with_values
 from lagrange_envs.control.unwrapping import unwrapped_env
+from lagrange_envs.episode.periodicity import periodic_joints
 from lagrange_envs.errors import check_choice
-from lagrange_envs.periodicity import periodic_joints
-from lagrange_envs.physics.model import Model
+from lagrange_envs.runtime.model import Model
 from lagrange_envs.tasks import Task
 
 Flags = NDArray[np.bool_]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lagrange_envs.control.models import model_of
-from lagrange_envs.physics.model import Model
+from lagrange_envs.runtime.model import Model
 
 Design = TypeVar("Design")
 Indices = NDArray[np.intp]

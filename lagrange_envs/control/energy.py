@@ -12,7 +12,7 @@ from lagrange_envs.control.observer import Situation
 from lagrange_envs.control.operating_point import OperatingPoint
 from lagrange_envs.control.unwrapping import unwrapped_env
 from lagrange_envs.errors import check_number
-from lagrange_envs.physics.model import Floats, Model
+from lagrange_envs.runtime.model import Floats, Model
 
 HALF_TURN = np.array([0.0, np.pi])
 CATCH_ANGLE = 0.5

@@ -13,9 +13,9 @@ from lagrange_envs.control.models import mobility, with_values
 from lagrange_envs.control.rows import as_rows
 from lagrange_envs.control.sensors import Sensors
 from lagrange_envs.control.turns import Turns
-from lagrange_envs.envs.plant import parameter_extremes
 from lagrange_envs.errors import check_number
-from lagrange_envs.physics.model import Floats, Model
+from lagrange_envs.runtime.model import Floats, Model
+from lagrange_envs.runtime.plant import parameter_extremes
 
 ROUNDING = 1e-6
 """The least standard deviation of a measurement: observations are float32."""

@@ -13,8 +13,8 @@ from lagrange_envs.control.estimator import ExtendedKalmanFilter
 from lagrange_envs.control.models import middle_pose
 from lagrange_envs.control.sensors import GoalSensor, label_groups
 from lagrange_envs.control.unwrapping import unwrapped_env
-from lagrange_envs.envs.features import all_features
-from lagrange_envs.physics.model import Floats
+from lagrange_envs.episode.features import all_features
+from lagrange_envs.runtime.model import Floats
 
 
 class Filtered:

@@ -9,7 +9,7 @@ from lagrange_envs.control.observer import Situation
 from lagrange_envs.control.planner import Planner, smooth_noise
 from lagrange_envs.control.problem import Plan, Problem, extended
 from lagrange_envs.errors import check_integer
-from lagrange_envs.physics.model import Floats
+from lagrange_envs.runtime.model import Floats
 
 TOLERANCE = 1e-3
 FRESH_ITERATIONS, CANDIDATES, CORNERS = 6, 16, 4

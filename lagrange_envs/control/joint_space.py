@@ -9,7 +9,7 @@ from lagrange_envs.control.designs import Indices
 from lagrange_envs.control.kinematics import InverseKinematics
 from lagrange_envs.control.observer import Situation
 from lagrange_envs.errors import check_number
-from lagrange_envs.physics.model import Floats
+from lagrange_envs.runtime.model import Floats
 
 
 class JointSpaceController(Controller):

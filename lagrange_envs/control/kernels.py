@@ -1,18 +1,21 @@
 """The planners' compiled loops, around the env's own step and the task's own residuals.
 
 A *knot* is a state followed by the efforts that act from it, as fractions of their limits. A step's *target*
-is the goal and its velocity at the step's end. Each kernel's first arrays are
-(model table, scales, targets, knots), where `scales` are the roots of the cost weights.
+is the goal and its velocity at the step's end. `scales` are the roots of the cost weights.
 """
 
-from lagrange_envs.compiler.control import counting, if_any
-from lagrange_envs.compiler.dual import slope_of, value_of
-from lagrange_envs.compiler.kernel import Kernel, build_kernel
-from lagrange_envs.compiler.memory import Array, Block
+from typing import Any
+
+from lagrange_envs.compiler.arguments import Argument, Array, Carried, StepIndex
+from lagrange_envs.compiler.derivatives import jvp
+from lagrange_envs.compiler.graph import Graph
+from lagrange_envs.compiler.kernel import Kernel
+from lagrange_envs.episode.fingerprint import cached_by_task
 from lagrange_envs.ops import Number, Vector, clip, dot, maximum, where
-from lagrange_envs.physics.equations import Equations, cached_by_equations, driven_joints
-from lagrange_envs.physics.formulas import WIDTH, Formulas, seeded
+from lagrange_envs.physics.equations import driven_joints
+from lagrange_envs.physics.formulas import Formulas, halves
 from lagrange_envs.physics.vectors import minus, plus, scaled, times
+from lagrange_envs.runtime.model_kernels import WIDTH, along, formulas_in, model_layout
 from lagrange_envs.tasks import Moment, Task
 
 TARGET = 4
@@ -29,72 +32,86 @@ def planned_residuals(task: Task, now: Moment, scales: Vector) -> list[Number]:
     return [*(entry for entries in weighted for entry in entries), *scaled(excesses, LIMIT_SCALE)]
 
 
-class Stage:
-    """One step of a plan, inside a kernel."""
-
-    def __init__(self, task: Task, table: Array, scales: Array) -> None:
-        self.task, self.formulas = task, Formulas(task.equations, table)
-        self.scales = scales.shared().read(len(task.cost_weights))
-
-    def __call__(self, state: Vector, fractions: Vector, target: Vector) -> tuple[Vector, Vector, Moment]:
-        """The next state, the step's residuals, and the moment that it ends in."""
-        task, p, n = self.task, self.formulas.p, self.formulas.size
-        effort = [share * limit for share, limit in zip(fractions, task.equations.effort_limits(p), strict=True)]
-        state = self.formulas.step(state, effort)
-        now = task.moment(p, state[:n], state[n:], effort, *((target[:2], target[2:]) if task.route_size else ()))
-        return state, planned_residuals(task, now, self.scales), now
+def stage(task: Task, formulas: Formulas, knot: Vector, target: Vector) -> Moment:
+    """The moment that one step from a knot ends in."""
+    size, limits = 2 * len(task.equations.JOINTS), task.equations.effort_limits(formulas.p)
+    effort = [share * limit for share, limit in zip(knot[size:], limits, strict=True)]
+    q, qd = halves(formulas.step(knot[:size], effort))
+    return task.moment(formulas.p, q, qd, effort, *(halves(target) if task.route_size else ()))
 
 
-@cached_by_equations
-def trial_kernel(equations: Equations, task_type: type[Task]) -> Kernel:
-    """Plays variations on a plan, one in each lane, for as many steps T as the argument says.
+@cached_by_task
+def output_count(task: Task) -> int:
+    """Of a step's next state and `planned_residuals` together."""
+    equations, n = task.equations, len(task.equations.JOINTS)
+    with Graph().recording() as graph:
+        x = graph.input("anything")
+        p = equations.Params(*[x] * len(equations.PARAMETERS))
+        now = task.moment(p, [x] * n, [x] * n, [x] * len(driven_joints(equations)), [x, x], [x, x])
+        return 2 * n + len(planned_residuals(task, now, [x] * len(task.cost_weights)))
 
-    Then takes the start, feedback gains (T, m, 2n) and changes to the efforts (lanes, T, m). Fills each lane's
-    knots (lanes, T, 2n + m) and its results (lanes, 2): the cost, and the largest of the task's errors.
+
+@cached_by_task
+def trial_kernel(task: Task) -> Kernel:
+    """Plays a plan from `start`, once for each row of `changes` to its efforts, under feedback by `gains`.
+
+    Fills the knots that each `tried`, and its `results`: the cost, and the largest of the task's errors.
     """
-    size, m = 2 * len(equations.JOINTS), len(driven_joints(equations))
+    size, m = 2 * len(task.equations.JOINTS), len(driven_joints(task.equations))
 
-    def body(block: Block, table: Array, scales: Array, *arrays: Array) -> None:
-        targets, knots, start, gains = (array.shared() for array in arrays[:4])
-        changes, trials, results = arrays[4:]
-        stage, steps = Stage(task_type(equations), table, scales), block.argument
-        current, totals = block.scratch(size), block.scratch(2)
-        current.write(start.read(size))
-        totals.write([0.0, 0.0])
-        with counting(steps) as step:
-            state, knot = current.read(size), knots.read(size + m, step * (size + m))
-            gain = [gains.read(size, (step * m + joint) * size) for joint in range(m)]
-            changed = plus(knot[size:], changes.rows(steps * m).read(m, step * m))
-            fractions = [clip(share, -1.0, 1.0) for share in plus(changed, times(gain, minus(state, knot[:size])))]
-            trials.rows(steps * (size + m)).write([*state, *fractions], step * (size + m))
-            reached, residuals, now = stage(state, fractions, targets.read(TARGET, step * TARGET))
-            current.write(reached)
-            totals.write([totals[0] + dot(residuals, residuals), maximum(totals[1], stage.task.error(now))])
-        # A lane that diverged must lose every comparison, which NaN would not.
-        results.rows(2).write(where(totals[0] < DIVERGED, totals.read(2), [DIVERGED, DIVERGED]))
+    def trials(
+        model: Any, scales: Vector, targets: Vector, knots: Vector, start: Vector, gains: Vector, changes: Vector,
+        current: Vector, totals: Vector, step: Number, **outputs: Any,
+    ) -> dict[str, Any]:  # fmt: skip
+        state, gain = where(step == 0, start, current), [gains[row * size : (row + 1) * size] for row in range(m)]
+        wanted = plus(plus(knots[size:], changes), times(gain, minus(state, knots[:size])))
+        knot = [*state, *(clip(share, -1.0, 1.0) for share in wanted)]
+        now = stage(task, formulas_in(task.equations, model), knot, targets)
+        residuals = planned_residuals(task, now, scales)
+        totals = [totals[0] + dot(residuals, residuals), maximum(totals[1], task.error(now))]
+        # A trial that diverged must lose every comparison, which NaN would not.
+        results = where(totals[0] < DIVERGED, totals, [DIVERGED, DIVERGED])
+        return {"tried": knot, "current": [*now.q, *now.qd], "totals": totals, "results": results}
 
-    return build_kernel("trials", WIDTH, 9, body)
+    arguments: dict[str, Argument] = {
+        "model": model_layout(task.equations),
+        "scales": Array(len(task.cost_weights), per_env=False),
+        "targets": Array(TARGET, per_env=False, per_step=True),
+        "knots": Array(size + m, per_env=False, per_step=True),
+        "start": Array(size, per_env=False),
+        "gains": Array(m * size, per_env=False, per_step=True),
+        "changes": Array(m, per_step=True),
+        "tried": Array(size + m, per_step=True),
+        "results": Array(2),
+        "current": Carried(size),
+        "totals": Carried(2),
+        "step": StepIndex(),
+    }
+    return Kernel("trials", trials, arguments, WIDTH)
 
 
-@cached_by_equations
-def expansion_kernel(equations: Equations, task_type: type[Task]) -> Kernel:
-    """Differentiates steps, one in each lane. The argument is a knot's size k.
+@cached_by_task
+def expansion_kernel(task: Task) -> Kernel:
+    """For each knot, the `values` of the next state and the residuals, and their `slopes` along each of its entries."""
+    size = 2 * len(task.equations.JOINTS) + len(driven_joints(task.equations))
 
-    Then fills (T, k + 1, 2n + residuals). Row i is the derivative of the next state and the residuals along
-    the knot's component i, and the last row is their value.
-    """
-    size, m = 2 * len(equations.JOINTS), len(driven_joints(equations))
+    def expansion(
+        model: Any, scales: Vector, targets: Vector, knots: Vector, direction: Number, **outputs: Any
+    ) -> dict[str, Any]:
+        def results(knot: Vector) -> Vector:
+            now = stage(task, formulas_in(task.equations, model), knot, targets)
+            return [*now.q, *now.qd, *planned_residuals(task, now, scales)]
 
-    def body(block: Block, table: Array, scales: Array, targets: Array, knots: Array, result: Array) -> None:
-        stage = Stage(task_type(equations), table, scales)
-        knot, target = knots.rows(size + m).read(size + m), targets.rows(TARGET).read(TARGET)
-        with counting(block.argument) as direction:
-            duals = seeded(knot, direction)
-            state, residuals, _ = stage(duals[:size], duals[size:], target)
-            outputs = [*state, *residuals]
-            rows = result.rows((size + m + 1) * len(outputs))
-            rows.write([slope_of(entry) for entry in outputs], direction * len(outputs))
-            with if_any(direction == 0):
-                rows.write([value_of(entry) for entry in outputs], (size + m) * len(outputs))
+        values, slopes = jvp(results, knots, along(direction, size))
+        return {"values": values, "slopes": slopes}
 
-    return build_kernel("expansion", WIDTH, 5, body)
+    arguments: dict[str, Argument] = {
+        "model": model_layout(task.equations),
+        "scales": Array(len(task.cost_weights), per_env=False),
+        "targets": Array(TARGET),
+        "knots": Array(size),
+        "values": Array(output_count(task)),
+        "slopes": Array(output_count(task), per_step=True),
+        "direction": StepIndex(),
+    }
+    return Kernel("expansion", expansion, arguments, WIDTH)

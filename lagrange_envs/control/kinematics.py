@@ -6,7 +6,7 @@ from lagrange_envs.control.connection import Flags
 from lagrange_envs.control.designs import Indices
 from lagrange_envs.control.models import joint_ranges, model_of
 from lagrange_envs.ops import wrap
-from lagrange_envs.physics.model import Floats, Model
+from lagrange_envs.runtime.model import Floats, Model
 
 STARTS, SEARCH_STEPS, FOLLOW_STEPS = 16, 25, 2
 DAMPING = 0.02

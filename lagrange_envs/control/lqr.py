@@ -11,7 +11,7 @@ from lagrange_envs.control.designs import Designs, Indices
 from lagrange_envs.control.observer import Situation
 from lagrange_envs.control.operating_point import OperatingPoint, cost_curvature, operating_point
 from lagrange_envs.ops import wrap
-from lagrange_envs.physics.model import Floats, Model
+from lagrange_envs.runtime.model import Floats, Model
 
 LEAST_REACH = 1e-10
 """A mode that full effort moves by less than this in a step counts as out of the motors' reach."""

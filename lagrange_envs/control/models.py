@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_envs.physics.model import Floats, Model
+from lagrange_envs.runtime.model import Floats, Model
 
 
 def joint_ranges(model: Model) -> tuple[Floats, Floats]:

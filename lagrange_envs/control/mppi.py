@@ -9,7 +9,7 @@ from lagrange_envs.control.observer import Situation
 from lagrange_envs.control.planner import Planner, smooth_noise
 from lagrange_envs.control.problem import Problem
 from lagrange_envs.errors import check_integer, check_number
-from lagrange_envs.physics.model import Floats
+from lagrange_envs.runtime.model import Floats
 
 CORNERS, FIRST_ROUNDS = 4, 10
 FINEST = 0.01

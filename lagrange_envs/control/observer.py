@@ -9,7 +9,7 @@ from lagrange_envs.control.actuators import Actuators
 from lagrange_envs.control.connection import Connection, Flags
 from lagrange_envs.control.estimator import ExtendedKalmanFilter
 from lagrange_envs.control.sensors import GoalSensor, Sensors
-from lagrange_envs.physics.model import Floats
+from lagrange_envs.runtime.model import Floats
 
 
 class Situation(NamedTuple):

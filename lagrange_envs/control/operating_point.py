@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from lagrange_envs.control.models import joint_ranges, middle_pose
-from lagrange_envs.physics.model import Floats, Model
+from lagrange_envs.runtime.model import Floats, Model
 from lagrange_envs.tasks import Moment, Task
 
 SAMPLES, POLISHED, SETTLING_STEPS = 256, 3, 12
@@ -162,7 +162,7 @@ def _moment(task: Task, model: Model, q: Floats, qd: Floats, effort: Floats) -> 
 
 def _cost(task: Task, now: Moment, weights: Mapping[str, float]) -> Floats:
     terms = task.cost_terms(now, [weights[name] for name in task.cost_weights])
-    return sum(terms, np.zeros(np.shape(now.q[0])))
+    return np.zeros(np.shape(now.q[0])) + sum(terms)
 
 
 def _stacked(columns: Any, q: Floats) -> Floats:

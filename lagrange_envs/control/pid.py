@@ -9,7 +9,7 @@ from lagrange_envs.control.joint_space import JointSpaceController
 from lagrange_envs.control.models import joint_damping, mobility
 from lagrange_envs.control.observer import Situation
 from lagrange_envs.errors import check_number
-from lagrange_envs.physics.model import Floats
+from lagrange_envs.runtime.model import Floats
 
 WINDOW = 0.05
 """The most of an error that is integrated, in m or rad, so that a long move winds nothing up."""

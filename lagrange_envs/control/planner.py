@@ -12,7 +12,7 @@ from lagrange_envs.control.observer import Situation
 from lagrange_envs.control.operating_point import OperatingPoint, operating_point
 from lagrange_envs.control.problem import Problem, extended
 from lagrange_envs.errors import check_integer, check_number
-from lagrange_envs.physics.model import Floats, Model
+from lagrange_envs.runtime.model import Floats, Model
 
 LEAST_STEPS, MOST_STEPS = 4, 10_000
 

@@ -1,16 +1,15 @@
 """One env's optimal control problem, and the checked way into the planners' kernels."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lagrange_envs.control import kernels
-from lagrange_envs.control.models import middle_pose
 from lagrange_envs.control.riccati import backward_pass
 from lagrange_envs.errors import as_floats
-from lagrange_envs.physics.model import Floats, Model
+from lagrange_envs.runtime.model import Floats, Model
 from lagrange_envs.tasks import Task
 
 STEP_SIZES = np.array([0.0, 1.0, 0.6, 0.35, 0.2, 0.1, 0.03, 0.01])
@@ -43,13 +42,7 @@ class Problem:
         shares = np.array([weights[name] for name in task.cost_weights], float)
         self.scales = np.sqrt(shares / (shares.sum() or 1.0))
         self._start, self._targets = np.zeros(2 * n), np.zeros((steps, kernels.TARGET))
-        self._arrays = (model.table.memory, self.scales, self._targets)
-
-        still, point = list(np.zeros(n)), list(np.zeros(2))
-        with np.errstate(all="ignore"):
-            now = task.moment(model.p, list(middle_pose(model)), still, still[:m], point, point)
-            self._outputs = 2 * n + len(kernels.planned_residuals(task, now, list(self.scales)))
-        self._model, self._task_type = model, type(task)
+        self._model, self._task, self._outputs = model, task, kernels.output_count(task)
 
     def pose(self, start: ArrayLike, goals: ArrayLike, goal_velocities: ArrayLike) -> None:
         """Set the first state (2n,), and the goal (steps, 2) and its velocity at the end of each step."""
@@ -70,18 +63,20 @@ class Problem:
         if changes.shape[1:] != shape[:2] or gains.shape != shape:
             raise ValueError(f"These knots need changes of shape (trials, *{shape[:2]}) and gains of shape {shape}.")
         tried, results = np.empty((len(changes), *knots.shape)), np.empty((len(changes), 2))
-        arrays = (*self._arrays, knots, self._start, gains, changes, tried, results)
-        kernels.trial_kernel(*self._identity)(arrays, 0, len(changes), len(knots))
+        call, arrays = self._model.bound(kernels.trial_kernel(self._task)), self._given(knots)
+        arrays |= {"start": self._start, "gains": gains.reshape(len(knots), -1), "changes": changes}
+        call(len(changes), len(knots), tried=tried, results=results, **arrays)
         return tried, results[:, 0], results[:, 1]
 
     def newton_step(self, knots: Floats, damping: float) -> tuple[Floats, Floats]:
         """The changes (T, m) and gains (T, m, 2n) that minimise the cost's Gauss–Newton model about `knots`."""
         knots = self._checked(knots)
         steps, width = knots.shape
-        expansions = np.empty((steps, width + 1, self._outputs))
-        kernels.expansion_kernel(*self._identity)((*self._arrays, knots, expansions), 0, steps, width)
+        values, slopes = np.empty((steps, self._outputs)), np.empty((steps, width, self._outputs))
+        call = self._model.bound(kernels.expansion_kernel(self._task))
+        call(steps, width, values=values, slopes=slopes, **self._given(knots))
         changes, gains = np.empty((steps, self.driven)), np.empty((steps, self.driven, self.size))
-        backward_pass(self.size, self.driven, self._outputs)(expansions, knots, damping, gains, changes)
+        backward_pass(self.size, self.driven, self._outputs)(values, slopes, knots, damping, gains, changes)
         return changes, gains
 
     def optimise(self, knots: Floats, iterations: int, tolerance: float) -> Plan:
@@ -97,9 +92,8 @@ class Problem:
             damping = max(damping * 10, 1e-5) if STEP_SIZES[best] < 0.2 else max(damping / 10, LEAST_DAMPING)
         return Plan(knots, costs[best], errors[best])
 
-    @property
-    def _identity(self) -> tuple[Any, Any]:
-        return self._model.equations, self._task_type
+    def _given(self, knots: Floats) -> dict[str, Floats]:
+        return {"scales": self.scales, "targets": self._targets[: len(knots)], "knots": knots}
 
     def _checked(self, knots: Floats) -> Floats:
         knots = np.require(knots, float, ["C", "A", "W", "E"])

@@ -5,12 +5,13 @@ import inspect
 import sys
 from typing import Any
 
+import numba
 import numpy as np
 from numba import types
 from numba.extending import register_jitable
 
-from lagrange_envs.compiler.cache import compile_cached
-from lagrange_envs.physics.model import Floats
+from lagrange_envs.compiler.backends.numba.cache import compile_cached, unique_name
+from lagrange_envs.runtime.model import Floats
 
 # Each compiled copy has its own values of these, so that its loops unroll.
 STATES = EFFORTS = OUTPUTS = 0
@@ -19,13 +20,16 @@ STATES = EFFORTS = OUTPUTS = 0
 @functools.cache
 def backward_pass(states: int, efforts: int, outputs: int) -> Any:
     """`_backward_pass` for these sizes. It checks no bounds."""
-    cube, sizes = types.float64[:, :, ::1], {"STATES": states, "EFFORTS": efforts, "OUTPUTS": outputs}
-    signature = types.void(cube, types.float64[:, ::1], types.float64, cube, types.float64[:, ::1])
-    content = f"{inspect.getsource(sys.modules[__name__])}{sizes}"
-    return compile_cached(_backward_pass, signature, "backward_pass", content, **sizes)
+    sizes = {"STATES": states, "EFFORTS": efforts, "OUTPUTS": outputs}
+    matrix, cube = types.float64[:, ::1], types.float64[:, :, ::1]
+    signature = types.void(matrix, cube, matrix, types.float64, cube, matrix)
+    name = unique_name("backward_pass", f"{inspect.getsource(sys.modules[__name__])}{sizes}")
+    return compile_cached(functools.partial(numba.njit, nogil=True), _backward_pass, signature, name, **sizes)
 
 
-def _backward_pass(expansions: Floats, knots: Floats, damping: float, gains: Floats, changes: Floats) -> None:
+def _backward_pass(
+    values: Floats, slopes: Floats, knots: Floats, damping: float, gains: Floats, changes: Floats
+) -> None:
     """Fills feedback `gains` (T, m, 2n) and `changes` (T, m) to the efforts. Knots need not follow from each other.
 
     Costs are quadratic forms in (deviation, 1), so one matrix holds a Hessian and, last, its gradient.
@@ -37,7 +41,7 @@ def _backward_pass(expansions: Floats, knots: Floats, damping: float, gains: Flo
     for t in range(len(knots) - 1, -1, -1):
         for i in range(k + 1):
             for j in range(OUTPUTS):
-                rows[i, j] = weighted[i, j] = expansions[t, i, j]
+                rows[i, j] = weighted[i, j] = slopes[t, i, j] if i < k else values[t, j]
         for j in range(n):
             rows[k, j] -= knots[min(t + 1, len(knots) - 1), j]
         for i in range(k + 1):

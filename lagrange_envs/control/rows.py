@@ -3,7 +3,7 @@
 from numpy.typing import ArrayLike
 
 from lagrange_envs.errors import LARGEST, as_floats, check_finite
-from lagrange_envs.physics.model import Floats
+from lagrange_envs.runtime.model import Floats
 
 
 def as_rows(what: str, value: ArrayLike, count: int, size: int) -> Floats:

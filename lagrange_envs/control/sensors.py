@@ -11,7 +11,7 @@ from lagrange_envs.control.connection import Connection, Flags
 from lagrange_envs.control.models import middle_pose
 from lagrange_envs.control.rows import as_rows
 from lagrange_envs.ops import wrap
-from lagrange_envs.physics.model import Floats
+from lagrange_envs.runtime.model import Floats
 
 
 def label_groups(env: Any) -> dict[str | None, tuple[str, ...]]:

@@ -7,7 +7,7 @@ import numpy as np
 from lagrange_envs.control.connection import Flags
 from lagrange_envs.control.models import joint_ranges
 from lagrange_envs.control.sensors import Sensors
-from lagrange_envs.physics.model import Floats, Model
+from lagrange_envs.runtime.model import Floats, Model
 
 CONVINCING = 50.0
 """How far a rival's squared errors, in standard deviations, must sum below the estimate's own."""

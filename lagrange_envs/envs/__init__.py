@@ -1,1 +1,1 @@
-"""The Gymnasium environments: options, the compiled step, and the single and batched front ends."""
+"""The Gymnasium front ends, single and batched, on one `Simulation`."""

@@ -2,23 +2,24 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lagrange_envs.envs import spaces
 from lagrange_envs.envs.camera import Camera
-from lagrange_envs.envs.goals import goals_at
-from lagrange_envs.envs.options import RENDER_MODES, REWARDS, Options
-from lagrange_envs.envs.rewards import goal_reward
-from lagrange_envs.envs.simulation import Simulation
-from lagrange_envs.envs.snapshot import Snapshot
+from lagrange_envs.envs.snapshot import Snapshot, restore_snapshot, take_snapshot
 from lagrange_envs.envs.task_view import TaskView
+from lagrange_envs.episode.features import select_features
+from lagrange_envs.episode.options import RENDER_MODES, Options
+from lagrange_envs.episode.rewards import goal_reward
+from lagrange_envs.episode.state import GOAL_FIELDS, goal_at
 from lagrange_envs.errors import NoEpisodeYet, as_floats, check_finite
-from lagrange_envs.physics.model import Floats, Model
 from lagrange_envs.plain import FrozenDict, as_plain
 from lagrange_envs.registry import load_system
+from lagrange_envs.runtime.model import Floats, Model
+from lagrange_envs.runtime.simulation import Simulation
 from lagrange_envs.system import System
 
 
@@ -39,19 +40,17 @@ class Simulated:
         if self.metadata["render_fps"].is_integer():
             self.metadata["render_fps"] = int(self.metadata["render_fps"])
         self.action_names = spaces.action_names(equations, options)
-        labels = simulation.selection.labels
-        self.observation_names: Any = labels.get(None, FrozenDict(labels) or ())  # type: ignore[arg-type]
+        selection = select_features(simulation.task, options.observation)
+        self.observation_names: Any = selection.labels.get(None, FrozenDict(selection.labels) or ())  # type: ignore[arg-type]
         """One label for each component: a tuple, or a dict of tuples for a Dict observation."""
-        self._camera = Camera(simulation)
-        self._slices = simulation.selection.slices()
-        # Whether the kernel's arrays are the results as they stand.
-        self._plain = None in labels and not simulation.recorded and options.render_mode != "human"
+        self._camera, self._slices = Camera(simulation), selection.slices()
+        has_records = bool(options.extra_info) or callable(options.reward)
+        self._is_plain = None in selection.labels and not has_records and options.render_mode != "human"
+        """Whether the kernel's arrays are the results as they stand."""
         self._model = simulation.nominal
         if options.observation == "goal_dict":  # SB3 takes any env with this attribute for a goal env
             self.compute_reward = self._compute_reward
-        return spaces.observation_space(equations, simulation.selection, options), spaces.action_space(
-            self._model, options
-        )
+        return spaces.observation_space(equations, selection, options), spaces.action_space(self._model, options)
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "spec" and value is not None:  # so that `to_json` works, whatever form the options came in
@@ -79,24 +78,22 @@ class Simulated:
     @property
     def state(self) -> Floats:
         """A copy of the true [q, q̇], with angles not wrapped."""
-        return self._read("q", "qd")
+        return self._unbatched(np.concatenate([self._read("q"), self._read("qd")], axis=1, dtype=float))
 
     @property
     def time(self) -> Any:
         """Seconds since the episode began."""
-        return self._read("steps") * self.dt
+        return self._unbatched(self._read("steps")) * self.dt
 
     @property
     def episode_id(self) -> Any:
         """A whole number that changes whenever a new episode begins, even one with the same seed."""
-        if not self.simulation.started:
-            raise NoEpisodeYet("Call reset first.")
-        return self._unbatched(self.simulation.read("key").view(np.int64) + self.simulation.seedings)
+        return self._unbatched(self._read("key") + self.simulation.seedings)
 
     @property
     def goal(self) -> Floats | None:
         """The goal's present (x, y), or None in a task without one."""
-        return self._goals(self._read("steps").reshape(-1) * self.dt)
+        return self._goals(self._read("steps") * self.dt)
 
     def goal_at(self, times: ArrayLike) -> Floats | None:
         """This episode's goal (…, 2) at any times (…,) in seconds."""
@@ -119,14 +116,9 @@ class Simulated:
     @property
     def task(self) -> TaskView:
         """The cost that this episode is judged by."""
-        simulation = self.simulation
-        weights = simulation.tuning.read(simulation.layouts.tuning["weights"])
-        return TaskView(
-            self.options.task,
-            simulation.task,
-            self.model,
-            weights.squeeze(0) if weights.shape[:-1] == (1,) else weights,
-        )
+        weights = self.simulation.tables["conditions"].read("weights").astype(float)
+        weights = weights[0] if weights.shape[:-1] == (1,) else weights
+        return TaskView(self.options.task, self.simulation.task, self.model, weights)
 
     def set_params(self, **values: Any) -> None:
         """Change parameters from the next step on. One that is randomized keeps its new value until the next reset."""
@@ -137,68 +129,77 @@ class Simulated:
         self.simulation.set_options(options)
 
     def snapshot(self) -> Snapshot:
-        return self.simulation.snapshot()
+        return take_snapshot(self.simulation)
 
     def restore(self, snapshot: Snapshot) -> None:
-        self.simulation.restore(snapshot)
+        restore_snapshot(self.simulation, snapshot)
 
     def _compute_reward(self, achieved_goal: ArrayLike, desired_goal: ArrayLike, info: Any = None) -> Any:
         """The rewards (…,) for goals (…, 2). By the first env's weight; `info` is not used."""
         goals = [as_floats("A goal", goal) for goal in (achieved_goal, desired_goal)]
         if any(check_finite("A goal", goal).shape[-1:] != (2,) for goal in goals):
             raise ValueError(f"Goals must have shape (…, 2), not {goals[0].shape} and {goals[1].shape}.")
-        simulation = self.simulation
-        weights = simulation.tuning.row(0)[simulation.layouts.tuning["weights"]]
-        weight = weights[list(simulation.task.cost_weights).index("distance")]
-        kind = REWARDS.index(str(self.options.reward))
+        weights = self.simulation.tables["conditions"].of_env("weights", 0)
         achieved, desired = (list(np.moveaxis(goal, -1, 0)) for goal in goals)
-        return np.asarray(goal_reward(simulation.task, kind, weight, achieved, desired))[()]
+        return np.asarray(goal_reward(self.simulation.task, str(self.options.reward), weights, achieved, desired))[()]
 
     def _entropy(self) -> int:
         """The seed of a first reset that was given none: `np_random_seed`, unless `np_random` was assigned."""
         return int(self.np_random.integers(2**63)) if self.np_random_seed == -1 else self.np_random_seed
 
-    def _read(self, *fields: str) -> Any:
+    def _read(self, field: str) -> NDArray[Any]:
+        """With a row for each env."""
         if not self.simulation.started:
             raise NoEpisodeYet("Call reset first.")
-        return self._unbatched(self.simulation.read(*fields))
+        return self.simulation.tables["episode"].read(field)
 
     def _goals(self, times: Floats) -> Floats | None:
-        return self._unbatched(goals_at(self.simulation, times)) if self.simulation.task.route_size else None
+        """Goals (envs, …, 2) at times (envs or 1, …)."""
+        simulation, each_env = self.simulation, (-1, *[1] * (times.ndim - 1))
+        if not simulation.task.route_size:
+            return None
+
+        def columns(rows: NDArray[Any]) -> Any:
+            return rows.reshape(each_env) if rows.ndim == 1 else [column.reshape(each_env) for column in rows.T]
+
+        p = simulation.task.equations.Params(*columns(np.atleast_2d(simulation.parameter_values())))
+        goal = goal_at(times, simulation.task, p, *(columns(self._read(name)) for name in GOAL_FIELDS))
+        return self._unbatched(np.stack(np.broadcast_arrays(*goal, times)[:2], axis=-1, dtype=float))
 
     def _unbatched(self, array: Any) -> Any:
         return array if self.simulation.batched else array[0]
 
-    def _observations(self, rows: NDArray[np.float32]) -> Any:
-        """The kernel's rows (envs, k) in the form of the observation space."""
-        return self._cut(rows) if self._slices else self._camera.observations()
-
     def _cut(self, rows: NDArray[np.float32]) -> Any:
+        """The kernel's rows in the form of the observation space."""
         return rows if None in self._slices else {key: rows[..., part] for key, part in self._slices.items()}
 
-    def _finish_step(self, rewards: Floats) -> tuple[dict[str, Any], NDArray[np.bool_]]:
-        """Apply a user's reward function in place. Gives the extra info with a row for each env, and which stepped."""
-        simulation, options = self.simulation, self.options
-        records = {name: simulation.extras[:, part] for name, part in simulation.recorded.items()}
-        stepped = records["stepped"][:, 0] > 0
-        if callable(options.reward) and stepped.any():
-            state, effort, goal = (records[name][stepped] for name in ("state", "effort", "goal"))
-            what = "The reward function's result"
-            result = as_floats(what, np.asarray(options.reward(state, effort, goal if goal.size else None)) * 1.0)
-            if result.shape != (len(state),):
-                raise ValueError(f"{what} must have shape ({len(state)},), not {result.shape}.")
-            rewards[stepped] = check_finite(what, result)
-        labels = {
-            "cost_terms": simulation.task.cost_weights,
-            "params": simulation.system.equations.Params._fields,
+    def _finish_step(self, records: Mapping[str, Any], rewards: Floats, stepped: Any) -> dict[str, Any]:
+        """Apply a user's reward function in place, and give the extra info. All have a row for each env.
+
+        `stepped` holds the indices of the envs that autoreset did not skip, or is None for all.
+        """
+        if callable(self.options.reward) and (stepped is None or len(stepped)):
+            try:
+                rewards[slice(None) if stepped is None else stepped] = self._own_rewards(records, stepped)
+            except BaseException:
+                self.simulation.started = False  # the envs have moved, but the caller will not learn where to
+                raise
+        labels = {"cost_terms": self.simulation.task.cost_weights, "params": self.nominal_model.params}
+        return {
+            name: dict(zip(labels[name], records[name].T, strict=True)) if name in labels else records[name]
+            for name in self.options.extra_info
         }
-        info: dict[str, Any] = {}
-        for name in options.extra_info:
-            if name in labels:
-                info[name] = dict(zip(labels[name], records[name].T, strict=True))
-            else:
-                info[name] = records[name] if name == "effort" else records[name][:, 0] > 0
-        return info, stepped
+
+    def _own_rewards(self, records: Mapping[str, Any], stepped: Any) -> Floats:
+        state, effort, goal = (
+            records[name].copy() if stepped is None else records[name].take(stepped, axis=0)
+            for name in ("state", "effort", "goal")
+        )
+        what, function = "The reward function's result", cast(Any, self.options.reward)
+        result = as_floats(what, np.asarray(function(state, effort, goal if goal.size else None)) * 1.0)
+        if result.shape != (len(state),):
+            raise ValueError(f"{what} must have shape ({len(state)},), not {result.shape}.")
+        return check_finite(what, result)
 
 
 def info_of_env(info: Mapping[str, Any], env: int) -> dict[str, Any]:

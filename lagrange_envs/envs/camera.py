@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import deque
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +12,10 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from lagrange_envs.envs.simulation import Simulation
+from lagrange_envs.episode.state import GOAL_FIELDS, goal_at
 from lagrange_envs.rendering.poses import pose_of
 from lagrange_envs.rendering.scene import Pose
+from lagrange_envs.runtime.simulation import Simulation
 
 if TYPE_CHECKING:
     from lagrange_envs.rendering.painter import Painter
@@ -27,7 +29,7 @@ PATH_POINTS = 120
 class History:
     """What one env's frames remember of its episode."""
 
-    episode: tuple[bytes, list[float]]
+    episode: tuple[Any, ...]
     """Its key, goal and parameters."""
     path: NDArray[np.float64] | None
     steps: float = -1
@@ -67,22 +69,12 @@ class Camera:
         self._window.show(self._painter.draw(self._pose(0, with_history=True)))
         return None
 
-    def observations(self) -> Frames:
+    def observations(self, envs: Collection[int]) -> Frames:
         """(envs, height, width, 3). They show the present alone, so that a restored snapshot replays."""
-        simulation = self._simulation
-        frames = np.empty((simulation.count, *simulation.options.render_size[::-1], 3), np.uint8)
-        for env, frame in enumerate(frames):
+        frames = np.empty((len(envs), *self._simulation.options.render_size[::-1], 3), np.uint8)
+        for env, frame in zip(envs, frames, strict=True):
             self._painter.draw(self._pose(env, with_history=False), frame)
         return frames
-
-    def final_observations(self, ended: NDArray[np.bool_]) -> list[Frames]:
-        """From the last step's records, since those envs have been reset."""
-        simulation = self._simulation
-        parts = [simulation.recorded[name] for name in ("params", "state", "effort", "goal")]
-        rows = ([row[part] for part in parts] for row in simulation.extras[ended].tolist())
-        return [
-            self._painter.draw(self._still(values, state[: len(state) // 2], *rest)) for values, state, *rest in rows
-        ]
 
     def close(self) -> None:
         if self._window is not None:
@@ -90,34 +82,25 @@ class Camera:
             self._window = None
 
     def _pose(self, env: int, with_history: bool) -> Pose:
-        simulation = self._simulation
-        layout, stored = simulation.layouts.episode, simulation.episode.row(env)
-        row: Any = stored.tolist()
-        values = simulation.plant.row(env)[simulation.layouts.plant["params"]].tolist()
-        steps, task = row[layout["steps"]], simulation.task
-        is_fixed, *goal = row[layout["fixed_goal"]] or [False]
-        if not is_fixed:
-            goal = list(task.goal(row[layout["route"]], steps * simulation.options.dt, task.equations.Params(*values)))
-        pose = self._still(values, row[layout["q"]], row[layout["effort"]], goal)
+        task, options, tables = self._simulation.task, self._simulation.options, self._simulation.tables
+        episode, values = tables["episode"], tables["plant"].of_env("params", env)
+        pose = pose_of(task.equations, tuple(values), episode.of_env("q", env), episode.of_env("effort", env))
+        steps, aim = episode.of_env("steps", env), []
+        if task.route_size:
+            aim = [task.equations.Params(*values), *(episode.of_env(name, env) for name in GOAL_FIELDS)]
+            goal: Any = tuple(goal_at(steps * options.dt, task, *aim))
+            pose = pose._replace(goal=goal, tolerance=task.tolerance)
         if not with_history:
             return pose
 
-        history, episode = self._histories.get(env), (stored[layout["key"] :].tobytes(), values)
-        if history is None or history.episode != episode or steps < history.steps:
+        history, identity = self._histories.get(env), (episode.of_env("key", env), values, aim)
+        if history is None or history.episode != identity or steps < history.steps:
             path = None
-            if task.goal_moves and not is_fixed:
-                times = np.linspace(0, min(simulation.options.duration, task.duration), PATH_POINTS)
-                path = np.stack(
-                    np.broadcast_arrays(*task.goal(row[layout["route"]], times, task.equations.Params(*values))),
-                    -1,
-                )
-            history = self._histories[env] = History(episode, path)
+            if task.goal_moves and not episode.of_env("has_fixed_goal", env):
+                times = np.linspace(0, min(options.duration, task.duration), PATH_POINTS)
+                path = np.stack(np.broadcast_arrays(*goal_at(times, task, *aim)), -1)
+            history = self._histories[env] = History(identity, path)
         if steps > history.steps:
             history.steps = steps
             history.trace.append(pose.tip)
         return pose._replace(path=history.path, trace=history.trace)
-
-    def _still(self, values: list[float], q: list[float], effort: list[float], goal: list[float]) -> Pose:
-        task = self._simulation.task
-        pose = pose_of(task.equations, tuple(values), q, effort)
-        return pose._replace(goal=(goal[0], goal[1]), tolerance=task.tolerance) if goal else pose

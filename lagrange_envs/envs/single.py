@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 
 from lagrange_envs.envs.base import Simulated, info_of_env
-from lagrange_envs.envs.layouts import Status
+from lagrange_envs.runtime.simulation import FLOAT32
 from lagrange_envs.system import System
 
 
@@ -23,25 +23,41 @@ class LagrangeEnv(Simulated, gymnasium.Env):
 
     def __init__(self, system: System | str, **options: Any) -> None:
         self.observation_space, self.action_space = self._build(system, 1, False, options)
-        self._size = self.simulation.observation_shape[1]
-        self._reward, self._flag = np.empty(1), np.empty(1, bool)
+        (self._size,) = self.simulation.observation_shape
+        self._make_scratch()
+
+    def _make_scratch(self) -> None:
+        self._reward, self._terminated, self._truncated = np.empty(()), np.empty((), bool), np.empty((), bool)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        self._make_scratch()  # a copy's arrays may be read-only
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """`options` may give the starting `state` (2n,) and a fixed `goal` (2,)."""
-        rows = self.simulation.reset(None if seed is None else [seed], options, self._entropy)
-        super().reset(seed=None if seed is None else int(seed))
-        return self._observation(rows[0]), {}
+        row = self.simulation.reset(None if seed is None else [seed], options, self._entropy)
+        if seed is not None:
+            super().reset(seed=int(seed))
+        return self._observation(row), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        observation = np.empty(self._size, np.float32)
-        status = self.simulation.step(action, observation, self._reward, self._flag, self._flag)
-        if self._plain and not status:
-            return observation, self._reward.item(), False, False, {}
-        info = info_of_env(self._finish_step(self._reward)[0], 0) if self.simulation.recorded else {}
-        if status:
-            info["is_success"] = self.simulation.verdicts.item()
-        terminated, truncated = bool(status & Status.TERMINATED), bool(status & Status.TRUNCATED)
-        return self._observation(observation), self._reward.item(), terminated, truncated, info
+        row = np.empty(self._size, FLOAT32)
+        has_ended = self.simulation.step(action, row, self._reward, self._terminated, self._truncated)
+        if self._is_plain and not has_ended:
+            return row, self._reward.item(), False, False, {}
+        info: dict[str, Any] = {}
+        if self.simulation.records:
+            records = {name: record[None] for name, record in self.simulation.records.items()}
+            info = info_of_env(self._finish_step(records, self._reward[None], None), 0)
+        if has_ended:
+            info["is_success"] = self.simulation.solved.item()
+        return (
+            self._observation(row),
+            self._reward.item(),
+            self._terminated.item(),
+            self._truncated.item(),
+            info,
+        )
 
     def render(self) -> Any:
         frames = self._camera.render()
@@ -53,4 +69,4 @@ class LagrangeEnv(Simulated, gymnasium.Env):
     def _observation(self, row: Any) -> Any:
         if self.render_mode == "human":
             self.render()
-        return self._cut(row) if self._slices else self._camera.observations()[0]
+        return self._cut(row) if self._slices else self._camera.observations([0])[0]

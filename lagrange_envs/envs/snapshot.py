@@ -5,12 +5,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from gymnasium.error import ResetNeeded
 from numpy.typing import NDArray
 
-FORMAT = 1
+from lagrange_envs.compiler.table import Table, rows_of
+from lagrange_envs.envs import snapshot_1
+from lagrange_envs.episode.options import CHANGEABLE, changed_options
+from lagrange_envs.runtime.simulation import STATE_TABLES, Simulation
+
+FORMAT = 2
+FREE_OPTIONS = (*CHANGEABLE, "extra_info", "render_mode", "render_size", "threads")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Snapshot:
     """Everything that decides the future. It can be pickled, and restored any number of times."""
 
@@ -18,17 +25,108 @@ class Snapshot:
     """What the env that restores it must have been built with."""
     changeable: Mapping[str, Any]
     """The options that `set_options` changes."""
-    switches: frozenset[str]
+    stages: frozenset[str]
     nominal: NDArray[np.float64]
-    tables: Mapping[str, NDArray[np.float64]]
+    tables: Mapping[str, NDArray[Any]]
+    """The blocks of each of `STATE_TABLES`, whose dtype names their fields, and the `queue`, the oldest first."""
+    shared: frozenset[str]
+    """The tables whose one block stands for all envs."""
     format: int = FORMAT
 
 
-def check_snapshot(snapshot: Any, configuration: Mapping[str, Any]) -> None:
+def take_snapshot(simulation: Simulation) -> Snapshot:
+    if not simulation.started:
+        raise ResetNeeded("Call reset before snapshot.")
+    tables, queue, start = simulation.tables, simulation.queue, simulation.queue_start
+    blocks = {name: tables[name].memory.copy().view(tables[name].blocks.dtype) for name in STATE_TABLES}
+    return Snapshot(
+        configuration=_configuration(simulation),
+        changeable={name: _thawed(getattr(simulation.options, name)) for name in CHANGEABLE},
+        stages=simulation.stages,
+        nominal=simulation.nominal.values,
+        tables=blocks | {"queue": np.concatenate([queue[start:], queue[:start]])},
+        shared=frozenset(name for name in STATE_TABLES if tables[name].shared),
+    )
+
+
+def restore_snapshot(simulation: Simulation, snapshot: Any) -> None:
     if not isinstance(snapshot, Snapshot):
         raise ValueError(f"restore takes what snapshot() returned, not {type(snapshot).__name__}.")
-    if snapshot.format != FORMAT:
-        raise ValueError(f"The snapshot has format {snapshot.format}, and this release reads format {FORMAT}.")
-    for name, value in configuration.items():
-        if (theirs := snapshot.configuration.get(name)) != value:
-            raise ValueError(f"The snapshot is of another configuration: its {name} is {theirs!r}, not {value!r}.")
+    if snapshot.format not in (1, FORMAT):
+        raise ValueError(f"The snapshot has format {snapshot.format}, and this release reads formats 1 to {FORMAT}.")
+    theirs = {"precision": "float64", **snapshot.configuration}
+    for name, value in _configuration(simulation).items():
+        if theirs.get(name) != value:
+            raise ValueError(
+                f"The snapshot is of another configuration: its {name} is {theirs.get(name)!r}, not {value!r}."
+            )
+
+    if snapshot.format == 1:
+        _rebuild(simulation, snapshot, *snapshot_1.contents(snapshot, simulation))
+    elif _fits_in_place(simulation, snapshot):  # a planner's usual case
+        for name in STATE_TABLES:
+            simulation.tables[name].memory[:] = snapshot.tables[name].view(np.uint8)
+        simulation.queue[:] = snapshot.tables["queue"]
+    else:
+        fields = {
+            name: _fields(snapshot.tables[name], name in snapshot.shared, simulation.count) for name in STATE_TABLES
+        }
+        _rebuild(simulation, snapshot, snapshot.stages, fields, snapshot.tables["queue"])
+    simulation.queue_start = 0
+    simulation.started = simulation.seeded = True
+
+
+def _fits_in_place(simulation: Simulation, snapshot: Snapshot) -> bool:
+    for name in STATE_TABLES:
+        table = simulation.tables[name]
+        if table.blocks.dtype != snapshot.tables[name].dtype or table.shared != (name in snapshot.shared):
+            return False
+    same_options = all(getattr(simulation.options, name) == value for name, value in snapshot.changeable.items())
+    same_params = snapshot.nominal is simulation.nominal.values or np.array_equal(
+        snapshot.nominal, simulation.nominal.values
+    )
+    return same_options and same_params and snapshot.stages == simulation.stages
+
+
+def _fields(blocks: NDArray[Any], is_shared: bool, count: int) -> dict[str, NDArray[Any]]:
+    names = blocks.dtype.names or ()
+    return {name: blocks[name][0, ..., 0] if is_shared else rows_of(blocks[name], count) for name in names}
+
+
+def _rebuild(
+    simulation: Simulation,
+    snapshot: Snapshot,
+    stages: frozenset[str],
+    fields: Mapping[str, Mapping[str, NDArray[Any]]],
+    queue: NDArray[Any],
+) -> None:
+    tables = {}
+    for name, values in fields.items():
+        layout = simulation.tables[name].layout
+        for field in layout.fields:
+            if field.name not in values or values[field.name].shape not in (
+                field.shape,
+                (simulation.count, *field.shape),
+            ):
+                raise ValueError(f"The snapshot is of another configuration: its {field.name} does not fit this task.")
+        tables[name] = Table(layout, simulation.count, values)
+    nominal = simulation.model_with(snapshot.nominal, None)
+    simulation.options = changed_options(simulation.system, simulation.options, snapshot.changeable)
+    simulation.nominal, simulation.stages, simulation.queue[:] = nominal, stages, queue
+    simulation.tables |= tables
+    simulation.connect()
+
+
+def _configuration(simulation: Simulation) -> dict[str, Any]:
+    system = simulation.system
+    fixed = {
+        name: "a function" if callable(value) else _thawed(value)
+        for name, value in vars(simulation.options).items()
+        if name not in FREE_OPTIONS
+    }
+    identity = {"system": system.name, "parameter list": system.equations.Params._fields}
+    return identity | {"num_envs": simulation.count if simulation.batched else None} | fixed
+
+
+def _thawed(option: Any) -> Any:
+    return dict(option) if isinstance(option, dict) else option

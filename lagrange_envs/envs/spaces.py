@@ -3,12 +3,12 @@
 import numpy as np
 from gymnasium import Space, spaces
 
-from lagrange_envs.envs.actuation import action_ranges
-from lagrange_envs.envs.features import Selection
-from lagrange_envs.envs.options import ACTIONS, Options
-from lagrange_envs.envs.plant import parameter_extremes
+from lagrange_envs.episode.actuation import action_ranges
+from lagrange_envs.episode.features import Selection
+from lagrange_envs.episode.options import Options
 from lagrange_envs.physics.equations import Equations, driven_joints
-from lagrange_envs.physics.model import Model
+from lagrange_envs.runtime.model import Model
+from lagrange_envs.runtime.plant import parameter_extremes
 
 
 def observation_space(equations: Equations, selection: Selection, options: Options) -> Space:
@@ -30,7 +30,7 @@ def action_space(nominal: Model, options: Options) -> Space:
     if options.action_levels:
         return spaces.Discrete(options.action_levels ** len(driven_joints(equations)))
     values = np.vstack(parameter_extremes(equations, nominal.values, options.randomize))
-    ranges = action_ranges(equations, equations.Params(*values.T), ACTIONS.index(options.action))
+    ranges = action_ranges(equations, equations.Params(*values.T), options.action)
     low, high = np.array([(np.min(low), np.max(high)) for low, high in ranges], np.float32).T
     return spaces.Box(low, high)
 

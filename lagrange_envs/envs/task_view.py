@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lagrange_envs.errors import as_floats, check_finite
-from lagrange_envs.physics.model import Floats, Model
 from lagrange_envs.plain import FrozenDict
+from lagrange_envs.runtime.model import Floats, Model
 from lagrange_envs.tasks import Task
 
 

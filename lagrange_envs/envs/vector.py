@@ -13,11 +13,15 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from lagrange_envs.envs.base import Simulated
-from lagrange_envs.envs.options import MAX_ENVS
+from lagrange_envs.episode.options import MAX_ENVS
 from lagrange_envs.errors import check_integer
+from lagrange_envs.runtime.env_kernels import Status
+from lagrange_envs.runtime.simulation import FLOAT32
 from lagrange_envs.system import System
 
 Flags = NDArray[np.bool_]
+BOOL = np.dtype(bool)
+ENDED, DUE = int(Status.ENDED), int(Status.DUE)
 
 
 class LagrangeVectorEnv(Simulated, VectorEnv):
@@ -32,7 +36,7 @@ class LagrangeVectorEnv(Simulated, VectorEnv):
         self.single_observation_space, self.single_action_space = self._build(system, self.num_envs, True, options)
         chosen = self.options
         self.metadata["autoreset_mode"] = self.autoreset_mode = chosen.autoreset_mode
-        self._plain &= self.autoreset_mode == AutoresetMode.NEXT_STEP
+        self._is_plain &= self.autoreset_mode == AutoresetMode.NEXT_STEP
         self._manual = self.autoreset_mode == AutoresetMode.DISABLED
         # As under Gymnasium's TimeLimit, an episode that max_episode_steps cuts short gets no verdict.
         self._cut_short = (chosen.max_episode_steps or np.inf) < chosen.steps_in(chosen.duration)
@@ -51,38 +55,47 @@ class LagrangeVectorEnv(Simulated, VectorEnv):
         rows = self.simulation.reset(seed, options, self._entropy)
         if isinstance(seed, Integral):
             super().reset(seed=int(seed))
-        if self.render_mode == "human":
-            self.render()
         return self._observations(rows), {}
 
     def step(self, actions: Any) -> tuple[Any, NDArray[np.float64], Flags, Flags, dict[str, Any]]:
         simulation, count = self.simulation, self.num_envs
-        if self._manual and simulation.started and (waiting := simulation.read("ended")).any():
+        if self._manual and simulation.started and (waiting := self._read("ended")).any():
             raise ResetNeeded(f"Env {waiting.argmax()} has ended and autoreset is disabled: reset it with reset_mask.")
-        rows, rewards = np.empty(simulation.observation_shape, np.float32), np.empty(count)
-        terminated, truncated = np.empty(count, bool), np.empty(count, bool)
-        some_ended = simulation.step(actions, rows, rewards, terminated, truncated)
-        info = self._verdicts(terminated, truncated) if some_ended else {}
-        if self._plain:
-            return rows, rewards, terminated, truncated, info
+        rows, rewards = np.empty(simulation.observation_shape, FLOAT32), np.empty(count)
+        terminated, truncated = np.empty(count, BOOL), np.empty(count, BOOL)
+        status = simulation.step(actions, rows, rewards, terminated, truncated)
+        if self._is_plain and not status:
+            return rows, rewards, terminated, truncated, {}
+        info = self._verdicts(terminated, truncated) if status & ENDED else {}
+        if not self._is_plain:
+            info = self._completed(info, rows, rewards, status)
+        if status & DUE:
+            simulation.restart(simulation.due.nonzero()[0], rows)
+        return rows if self._is_plain else self._observations(rows), rewards, terminated, truncated, info
 
-        extras, stepped = self._finish_step(rewards) if simulation.recorded else ({}, terminated)
-        if some_ended and self.autoreset_mode == AutoresetMode.SAME_STEP:
-            ended = terminated | truncated
-            final = np.empty(count, object)
-            final[ended] = np.fromiter(self.final_observations(ended), np.object_)
-            info = {"final_obs": final, "_final_obs": ended, "final_info": _masked(extras, ended) | info}
-            info["_final_info"], stepped = ended.copy(), ~ended
+    def _completed(self, verdicts: dict[str, Any], rows: Any, rewards: Any, status: int) -> dict[str, Any]:
+        """The whole info of a step, taken before any env restarts."""
+        simulation, extras = self.simulation, {}
+        is_final = status & DUE and self.autoreset_mode == AutoresetMode.SAME_STEP
+        if simulation.records:
+            stepped = np.flatnonzero(~simulation.due) if status & DUE and not is_final else None
+            extras = self._finish_step(simulation.records, rewards, stepped)
+        if not is_final:
+            return _masked(extras, ~simulation.due) | verdicts if extras else verdicts
+
+        ended, final = simulation.due.copy(), np.empty(self.num_envs, object)
+        envs = ended.nonzero()[0]
+        last: Any = rows.take(envs, axis=0) if self._slices else self._camera.observations(envs)
+        if self._slices and None not in self._slices:
+            last = map(self._cut, last)
+        final[envs] = np.fromiter(last, object, len(envs))
+        info = {"final_obs": final, "_final_obs": ended, "final_info": _masked(extras, ended) | verdicts}
+        return _masked(extras, ~ended) | info | {"_final_info": ended.copy()}
+
+    def _observations(self, rows: NDArray[np.float32]) -> Any:
         if self.render_mode == "human":
             self.render()
-        return self._observations(rows), rewards, terminated, truncated, _masked(extras, stepped) | info
-
-    def final_observations(self, ended: Flags) -> Any:
-        """In same-step mode, the last observation of each episode that the latest step ended."""
-        if not self._slices:
-            return self._camera.final_observations(ended)
-        rows = self.simulation.final_observations[ended]
-        return rows if None in self._slices else map(self._cut, rows)
+        return self._cut(rows) if self._slices else self._camera.observations(range(self.num_envs))
 
     def render(self) -> Any:
         """A frame for each env. In human mode, the window shows the first."""
@@ -93,21 +106,21 @@ class LagrangeVectorEnv(Simulated, VectorEnv):
             self._camera.close()
 
     def _verdicts(self, terminated: Flags, truncated: Flags) -> dict[str, Any]:
-        if self._cut_short and not terminated.any():
-            return {}
-        judged = terminated.copy() if self._cut_short else terminated | truncated
-        return {"is_success": self.simulation.verdicts & judged, "_is_success": judged}
+        if not self._cut_short:
+            return {"is_success": self.simulation.solved.copy(), "_is_success": terminated | truncated}
+        return {"is_success": np.zeros_like(terminated), "_is_success": terminated.copy()} if terminated.any() else {}
 
 
 def _masked(info: Mapping[str, Any], present: Flags) -> dict[str, Any]:
     """Rows for each env, in Gymnasium's form: zero where absent, and beside each key its mask."""
     result: dict[str, Any] = {}
     if info and present.any():
+        absent = np.flatnonzero(~present)
         for name, rows in info.items():
             if isinstance(rows, dict):
                 result[name] = _masked(rows, present)
             else:
                 result[name] = rows.copy()
-                result[name][~present] = 0
+                result[name][absent] = 0
             result[f"_{name}"] = present.copy()
     return result

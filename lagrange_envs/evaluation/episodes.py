@@ -10,7 +10,7 @@ from gymnasium.envs.registration import EnvSpec
 
 from lagrange_envs.evaluation.metrics import measure
 from lagrange_envs.evaluation.report import Trajectory
-from lagrange_envs.physics.model import Floats
+from lagrange_envs.runtime.model import Floats
 from lagrange_envs.specs import wrapper_names
 
 MOST_STEPS = 10**6

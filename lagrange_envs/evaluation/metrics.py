@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from lagrange_envs.envs.rewards import termination_charge
-from lagrange_envs.envs.settings import GRACE_SECONDS, HOLD_SECONDS
+from lagrange_envs.episode.rewards import termination_charge
+from lagrange_envs.episode.setup import GRACE_SECONDS, HOLD_SECONDS
 from lagrange_envs.evaluation.report import Trajectory
 from lagrange_envs.physics.equations import Params
-from lagrange_envs.physics.model import Floats
+from lagrange_envs.runtime.model import Floats
 from lagrange_envs.tasks import Task
 
 
@@ -22,8 +22,8 @@ def measure(
     efforts = np.pad(trajectory.efforts, ((1, 0), (0, 0)))  # none has led to the start
     now = task.moment(p, list(q), list(qd), list(efforts.T), *(list(part) for part in goal))
     ordered = [weights[name] for name in task.cost_weights]
-    costs, fractions = np.sum(task.cost_terms(now, ordered), axis=0)[1:], np.array(now.effort)[:, 1:]
-    errors = task.error(now)
+    costs, fractions = np.asarray(sum(task.cost_terms(now, ordered)))[1:], np.array(now.effort)[:, 1:]
+    errors = np.asarray(task.error(now))
 
     outside = np.flatnonzero(errors >= task.tolerance)
     settled = outside[-1] + 1 if outside.size else 0

@@ -13,8 +13,8 @@ from tabulate import tabulate
 from lagrange_envs.evaluation import intervals
 from lagrange_envs.evaluation.intervals import Estimate
 from lagrange_envs.files import replacing, write_text
-from lagrange_envs.physics.model import Floats
 from lagrange_envs.plain import as_plain
+from lagrange_envs.runtime.model import Floats
 
 FORMAT = 1
 METRICS = {

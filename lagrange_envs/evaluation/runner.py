@@ -17,7 +17,7 @@ from lagrange_envs.evaluation.saved_models import load_model, run_defaults
 from lagrange_envs.keywords import merged
 from lagrange_envs.specs import find_spec
 
-BATCH, EPISODES = 16, 100
+BATCH, EPISODES = 32, 100
 TEST_SEED = 2_150_000_000_000
 """Of the first default episode. It lies far above the seeds that people type or draw as 32 bits, in a gap between
 those of the training script, and below 2**53, so that any reader of JSON keeps it exact."""

@@ -1,1 +1,1 @@
-"""Mechanics common to all systems: integration, stops, soil, and the `Model` that users call."""
+"""Mechanics common to all systems, as pure functions: integration, stops and soil."""

@@ -2,7 +2,8 @@
 
 import functools
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from lagrange_envs.ops import Number, Vector
@@ -12,8 +13,16 @@ FORMAT = 1
 
 Result = TypeVar("Result")
 Matrix = Sequence[Vector]
-Params = Any
-"""The generated NamedTuple of parameters."""
+_sources: dict[str, bytes] = {}
+"""Each module's file, as it was when the module was last run."""
+
+
+class Params(Protocol):
+    """The generated NamedTuple of parameters."""
+
+    def __getattr__(self, name: str) -> Number: ...
+    def __iter__(self) -> Iterator[Number]: ...
+    def _asdict(self) -> dict[str, Number]: ...
 
 
 class Parameter(NamedTuple):
@@ -76,12 +85,24 @@ class Equations(Protocol):
 
 def load_equations(module: str) -> Equations:
     equations: Any = importlib.import_module(module)
+    refresh_equations(equations)
     if (found := getattr(equations, "FORMAT", None)) != FORMAT:
         raise ValueError(
             f"{module} holds equations of format {found}, and this release reads format {FORMAT}. "
             "Run `lagrange-envs derive` on its description."
         )
     return equations
+
+
+def refresh_equations(equations: Any) -> None:
+    """Runs the module again if it has been derived again, since a second `import` would do nothing.
+
+    On first sight there is no telling what the import read, so it is run again then too.
+    """
+    path = Path(getattr(equations, "__file__", None) or "")
+    if path.is_file() and _sources.get(equations.__name__) != (source := path.read_bytes()):
+        equations.__loader__.exec_module(equations)
+        _sources[equations.__name__] = source
 
 
 def cached_by_equations(function: Callable[..., Result]) -> Callable[..., Result]:

@@ -4,7 +4,9 @@ The force is found once for each substep, from where it leaves the tip's velocit
 Unlike steep viscous friction that is not stiff, and a tip that the soil can hold stays quite still.
 """
 
-from lagrange_envs.ops import Number, Vector, clip, dot, maximum, norm, solve, sqrt
+from collections.abc import Sequence
+
+from lagrange_envs.ops import Boolean, Number, Vector, clip, dot, maximum, norm, solve, sqrt, where
 from lagrange_envs.physics.equations import Equations, Matrix, Params
 from lagrange_envs.physics.vectors import plus, scaled, times, transposed
 
@@ -23,7 +25,7 @@ def sliding_forces(equations: Equations, q: Vector, qd: Vector, p: Params) -> Ve
 
 
 def substep_forces(
-    limit: Number, jacobian: Matrix, inertia: Matrix, held: Vector, qd: Vector, force: Vector, h: Number
+    limit: Number, jacobian: Matrix, inertia: Matrix, held: Sequence[Boolean], qd: Vector, force: Vector, h: Number
 ) -> Vector:
     """The generalised force, from a tip force of at most `limit`, that slows the tip most over `h` seconds.
 
@@ -53,6 +55,7 @@ def _best_within(limit: Number, mobility: Matrix, velocity: Vector) -> Vector:
         direction = times(adjugate, velocity)
         fitting = norm(direction) * inverse_limit
         if step < NEWTON_STEPS:  # on 1/|f|, which is nearly linear in s
-            gain = dot(direction, direction) / maximum(dot(direction, times(adjugate, direction)), TINY**9)
+            curvature = dot(direction, times(adjugate, direction))
+            gain = where(curvature > 0, dot(direction, direction) / curvature, 0.0)
             shift = maximum(shift + (fitting - determinant) * gain, least)
     return scaled(direction, -1 / maximum(determinant, fitting))

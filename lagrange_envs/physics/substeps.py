@@ -4,11 +4,13 @@ import math
 from functools import reduce
 from typing import Any
 
-from lagrange_envs.compiler.control import repeat
+from lagrange_envs.compiler.control import loop
+from lagrange_envs.errors import check_integer, check_number
 from lagrange_envs.ops import Number, Vector, ceil, clip, dot, floor, maximum, minimum, solve, sqrt, where
 from lagrange_envs.physics.equations import Equations, Params, on_all_joints
 
 MAX_SUBSTEPS = 10_000
+MIN_DT, MAX_DT = 1e-6, 1.0
 SUBSTEPS_PER_RADIAN = 2.0
 PROBES = 6
 FARTHEST = 5.0
@@ -17,6 +19,11 @@ FARTHEST = 5.0
 DAMPING_LIMIT, SWING_LIMIT, LASTING_LIMIT = 1.0, 0.3, 0.125
 FORGETTING = 1.0
 """The rate of decay, in 1/s, above which a joint sheds its errors before they add up."""
+
+
+def check_timing(dt: Any, substeps: Any) -> tuple[float, int | None]:
+    fixed = None if substeps is None else check_integer("substeps", substeps, 1, MAX_SUBSTEPS)
+    return check_number("dt", dt, MIN_DT, MAX_DT), fixed
 
 
 def needed_substeps(equations: Equations, p: Params, dt: Number) -> Number:
@@ -34,14 +41,14 @@ def needed_substeps(equations: Equations, p: Params, dt: Number) -> Number:
         # Traces stand in for the largest eigenvalues of M⁻¹B and M⁻¹K.
         decay, swing = dot(mobility, damping), abs(sum(map(dot, inverse, stiffness)))
         drives = [dot([abs(entry) for entry in inverse[i]], efforts) for i in range(size) if not joints[i].slides]
-        largest = list(map(maximum, largest, [decay, swing, reduce(maximum, drives, 0.0), *mobility]))
+        largest = list(map(maximum, largest, [decay, swing, reduce(maximum, [0.0, *drives]), *mobility]))
         least = list(map(minimum, least, mobility))
         return (number + 1, largest, least), number < PROBES - 1, (largest, least)
 
-    (decay, swing, drive, *most), least = repeat(probe, (0.0, [0.0] * (3 + size), [math.inf] * size), like=p[0])
+    (decay, swing, drive, *most), least = loop(probe, (0.0, [0.0] * (3 + size), [math.inf] * size))
 
     # An inertia that changes much with the pose sharpens a swing's peaks.
-    sharpness = reduce(maximum, (most[i] / least[i] for i in range(size) if not joints[i].slides), 1.0)
+    sharpness = reduce(maximum, [1.0, *(most[i] / least[i] for i in range(size) if not joints[i].slides)])
     lasts = reduce(minimum, (b * mobility for b, mobility in zip(damping, most, strict=True))) < FORGETTING
     swing = where(lasts, swing * sharpness / LASTING_LIMIT**2, swing / SWING_LIMIT**2)
     rate = maximum(sqrt(maximum(swing, drive / SWING_LIMIT**2)), decay / DAMPING_LIMIT)

@@ -11,7 +11,7 @@ from lagrange_envs.envs.base import info_of_env
 from lagrange_envs.envs.task_view import TaskView
 from lagrange_envs.envs.vector import LagrangeVectorEnv
 from lagrange_envs.errors import check_mapping, check_number
-from lagrange_envs.physics.model import Model
+from lagrange_envs.runtime.model import Model
 
 
 def attribute(batch: LagrangeVectorEnv, name: str, envs: list[int]) -> list[Any]:

@@ -11,8 +11,8 @@ from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from lagrange_envs.envs.base import info_of_env
-from lagrange_envs.envs.options import MAX_ENVS
 from lagrange_envs.envs.vector import LagrangeVectorEnv
+from lagrange_envs.episode.options import MAX_ENVS
 from lagrange_envs.errors import check_integer, check_mapping
 from lagrange_envs.sb3 import members
 from lagrange_envs.specs import find_spec, wrapper_names

@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping
 from typing import ClassVar
 
-from lagrange_envs import System
 from lagrange_envs.ops import Number, Vector, cos, sqrt, wrap
+from lagrange_envs.physics.equations import Params
+from lagrange_envs.system import System
 from lagrange_envs.systems.cart_pendulum import equations
-from lagrange_envs.systems.cart_pendulum.equations import Params
 from lagrange_envs.systems.cart_pendulum.scene import CartPendulumScene
 from lagrange_envs.tasks import Moment, Random, Start, Task, away_from_upright
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from lagrange_envs import System
 from lagrange_envs.ops import Number, Vector, clip, norm
+from lagrange_envs.physics.equations import Params
+from lagrange_envs.system import System
 from lagrange_envs.systems.excavator import equations
-from lagrange_envs.systems.excavator.equations import Params
 from lagrange_envs.systems.excavator.scene import ExcavatorScene
 from lagrange_envs.tasks import Random, Reach, Start, Track
 
@@ -23,8 +23,8 @@ class ExcavatorReach(Reach):
 
     def random_pose(self, p: Params, random: Random) -> Vector:
         def draw(random: Random) -> tuple[list[Number], Any]:
-            q = [random.uniform(low, high) for low, high in equations.joint_ranges(p)]
-            return q, equations.tip_position(q, p)[1] > p.ground_height + CLEARANCE
+            q = [random.uniform(low, high) for low, high in self.equations.joint_ranges(p)]
+            return q, self.equations.tip_position(q, p)[1] > p.ground_height + CLEARANCE
 
         return random.until(draw)
 
@@ -42,9 +42,9 @@ class Dig(Track):
         goal_x, goal_y = self.goal(route, 0.0, p)
 
         def draw(random: Random) -> tuple[list[Number], Any]:
-            boom, stick, (closed, opened) = equations.joint_ranges(p)
+            boom, stick, (closed, opened) = self.equations.joint_ranges(p)
             q = [random.uniform(*boom), random.uniform(*stick), random.uniform((closed + opened) / 2, opened)]
-            x, y = equations.tip_position(q, p)
+            x, y = self.equations.tip_position(q, p)
             return q, (y > p.ground_height + CLEARANCE) & (norm((x - goal_x, y - goal_y)) < _reach(p) / 5)
 
         return Start(random.until(draw), [0.0] * 3, route)

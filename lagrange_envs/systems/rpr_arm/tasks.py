@@ -1,6 +1,6 @@
 """Reach a point, or follow one."""
 
-from lagrange_envs import System
+from lagrange_envs.system import System
 from lagrange_envs.systems.rpr_arm import equations
 from lagrange_envs.systems.rpr_arm.scene import RPRArmScene
 from lagrange_envs.tasks import Reach, Track

@@ -1,0 +1,1 @@
+"""What runs a graph. Each back end is one file or one folder."""

@@ -1,0 +1,99 @@
+"""Everything that an observation can be made of, and which of it an `observation` option selects."""
+
+import itertools
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from lagrange_envs.compiler.graph import Graph
+from lagrange_envs.episode.fingerprint import cached_by_task
+from lagrange_envs.episode.periodicity import seen_on_a_circle
+from lagrange_envs.errors import check_choice
+from lagrange_envs.ops import Number, Vector, sincos
+from lagrange_envs.physics.equations import driven_joints, state_names
+from lagrange_envs.tasks import Moment, Task
+
+Features = dict[str, Mapping[str, Number]]
+"""Feature name → component label → value."""
+
+
+def all_features(task: Task, sensed: Moment, true: Moment, previous_action: Vector, time: Number) -> Features:
+    equations = task.equations
+    names, joints = state_names(equations), equations.JOINTS
+    single = dict(zip(names, (*sensed.q, *sensed.qd), strict=True))
+    for joint, value in zip(joints, sensed.q, strict=True):
+        if not joint.slides:
+            single[f"{joint.name}_sin"], single[f"{joint.name}_cos"] = sincos(value)
+    actions = (f"previous_action_{joints[index].name}" for index in driven_joints(equations))
+    features: Features = {name: {name: value} for name, value in (single | {"time": time}).items()}
+    features["tip"] = dict(zip(("tip_x", "tip_y"), sensed.tip, strict=True))
+    features["previous_action"] = dict(zip(actions, previous_action, strict=True))
+    features["true_state"] = {f"true_{name}": value for name, value in zip(names, (*true.q, *true.qd), strict=True)}
+    features["params"] = true.p._asdict()
+    if task.route_size:
+        features["achieved_goal"] = dict(zip(("achieved_goal_x", "achieved_goal_y"), true.tip, strict=True))
+    return features | dict(task.features(sensed))
+
+
+@cached_by_task
+def default_features(task: Task) -> list[str]:
+    joints = task.equations.JOINTS
+    positions = []
+    for joint, circular in zip(joints, seen_on_a_circle(task), strict=True):
+        positions += [f"{joint.name}_cos", f"{joint.name}_sin"] if circular else [joint.coordinate]
+    return [*positions, *state_names(task.equations)[len(joints) :], *task.goal_features]
+
+
+@cached_by_task
+def feature_labels(task: Task) -> dict[str, tuple[str, ...]]:
+    """Each feature's component labels."""
+    equations = task.equations
+    with Graph().recording() as graph:
+        x = graph.input("anything")
+        joints, efforts = [x] * len(equations.JOINTS), [x] * len(driven_joints(equations))
+        point = [x, x] if task.route_size else []
+        now = task.moment(equations.Params(*[x] * len(equations.PARAMETERS)), joints, joints, efforts, point, point)
+        return {name: tuple(parts) for name, parts in all_features(task, now, now, efforts, x).items()}
+
+
+class Selection(NamedTuple):
+    """The observation's components. All groups lie side by side in one row, from which Dicts are cut."""
+
+    labels: dict[str | None, tuple[str, ...]]
+    """For each key of a Dict observation, or for None if it is a Box; empty for pixels."""
+    components: tuple[tuple[str, str], ...]
+    """The feature and the label of each."""
+
+    def slices(self) -> dict[str | None, slice]:
+        ends = list(itertools.accumulate(map(len, self.labels.values()), initial=0))
+        return {key: slice(*ends[index : index + 2]) for index, key in enumerate(self.labels)}
+
+
+def _choices(task: Task) -> dict[str, list[tuple[str, str]]]:
+    """The components that each name selects. Features win over labels, and parameters' labels come last."""
+    features = {name: [(name, label) for label in labels] for name, labels in feature_labels(task).items()}
+    pairs = [pair for name in sorted(features, key="params".__eq__) for pair in features[name]]
+    return {label: [(name, label)] for name, label in reversed(pairs)} | features
+
+
+def select_features(task: Task, observation: Any) -> Selection:
+    """`observation` is that of `Options`."""
+    choices, defaults = _choices(task), default_features(task)
+    groups: Mapping[Any, Sequence[str]]
+    if isinstance(observation, str):
+        goal_free = [name for name in defaults if not name.startswith("goal")]
+        presets: dict[str, Mapping[Any, Sequence[str]]] = {
+            "features": {None: defaults},
+            "state": {None: [*state_names(task.equations), *(["goal"] if task.route_size else [])]},
+            "goal_dict": {"achieved_goal": ["achieved_goal"], "desired_goal": ["goal"], "observation": goal_free},
+            "pixels": {},
+        }
+        groups = presets[observation]
+    else:
+        groups = {None: observation} if isinstance(observation, tuple) else dict(sorted(observation.items()))
+    known = sorted(choices)
+    chosen = {
+        key: [pair for name in names for pair in choices[check_choice("feature", name, known)]]
+        for key, names in groups.items()
+    }
+    labels = {key: tuple(label for _, label in pairs) for key, pairs in chosen.items()}
+    return Selection(labels, tuple(pair for pairs in chosen.values() for pair in pairs))

@@ -1,0 +1,144 @@
+"""What `reset` and `step` work on. Each number in it is one env's, or an array or a node with one for each env."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from numpy.typing import ArrayLike
+
+from lagrange_envs.draws import Random, Stream, keys_from_seeds
+from lagrange_envs.ops import Boolean, Number, Vector, where
+from lagrange_envs.physics.equations import Params, driven_joints
+from lagrange_envs.tasks import Task
+
+
+class Plant(NamedTuple):
+    params: Params
+    substeps: Number
+
+
+class Conditions(NamedTuple):
+    """What `set_options` changes from each env's next reset, and the push under way."""
+
+    weights: Vector
+    """Of the cost's terms."""
+    sensor_noise: Vector
+    action_noise: Number
+    push_force: Number
+    push_duration: Number
+    push_chance: Number
+    """Of a new pulse, in each step."""
+    push_left: Number = 0.0
+    """In seconds."""
+    push_vector: Vector = (0.0, 0.0)
+
+
+class State(NamedTuple):
+    """All that an env carries from one step to the next."""
+
+    q: Vector
+    qd: Vector
+    effort: Vector
+    """The mean over the last step, in SI units."""
+    previous_action: Vector
+    held_pose: Vector
+    """What a position servo holds until its first delayed target arrives. Empty for other actions."""
+    queue: Sequence[Vector]
+    """Delayed actions, the oldest first."""
+    steps: Number
+    score: Number
+    """The steps within tolerance that count towards success."""
+    ended: Boolean
+    key: Number
+    """The integer that decides this episode's random numbers."""
+    route: Vector
+    has_fixed_goal: Boolean
+    fixed_goal: Vector
+    """From the reset's options, in place of the route's."""
+    plant: Plant
+    conditions: Conditions
+
+    def random(self, stream: Stream) -> Random:
+        """This step's draws."""
+        return Random.stream(self.key, stream, self.steps)
+
+
+GOAL_FIELDS = ("route", "has_fixed_goal", "fixed_goal")
+
+
+class Structure(NamedTuple):
+    """The choices that decide which code runs. A kernel is compiled for each combination."""
+
+    action: str
+    is_delayed: bool
+    reward: str | None
+    """None if the caller computes it."""
+    is_goal_mode: bool
+    observed: tuple[tuple[str, str], ...]
+    """The feature and the label of each of the observation's components."""
+
+
+class Settings(NamedTuple):
+    """The numbers that all envs share. A new value of one compiles nothing."""
+
+    dt: Number
+    fixed_substeps: Number
+    """Or 0, for as many as the parameters need."""
+    substeps_per_radian: Number
+    ticks: Number
+    """How often a servo acts in each step."""
+    episode_steps: Number
+    step_limit: Number
+    grace_steps: Number
+    needed_score: Number
+    action_levels: Number
+    action_delay: Number
+    has_sensor_noise: Boolean
+    has_action_noise: Boolean
+    has_pushes: Boolean
+    renews_plant: Boolean
+    """Whether a reset may change an env's plant. So too its conditions."""
+    renews_conditions: Boolean
+    is_randomized: Sequence[Boolean]
+    """For each parameter. So too the ends of its range."""
+    lowest: Vector
+    highest: Vector
+
+
+class Setup(NamedTuple):
+    """All that stays the same from step to step."""
+
+    task: Task
+    structure: Structure
+    settings: Settings
+    nominal: Plant
+    """What a reset starts from, before `randomize`."""
+    conditions: Conditions
+    """What a reset brings in."""
+
+
+def seeded_state(setup: Setup, seeds: ArrayLike) -> State:
+    """What to pass to the first `reset`, for one seed or an array with one for each env."""
+    task = setup.task
+    joints, driven = [0.0] * len(task.equations.JOINTS), [0.0] * len(driven_joints(task.equations))
+    return State(
+        q=joints,
+        qd=joints,
+        effort=driven,
+        previous_action=driven,
+        held_pose=driven if setup.structure.action == "position" else [],
+        queue=[driven] * setup.settings.action_delay,  # type: ignore[operator]
+        steps=0,
+        score=0,
+        ended=False,
+        key=keys_from_seeds(seeds),
+        route=[0.0] * task.route_size,
+        has_fixed_goal=False,
+        fixed_goal=[0.0, 0.0] if task.route_size else [],
+        plant=setup.nominal,
+        conditions=setup.conditions,
+    )
+
+
+def goal_at(time: Number, task: Task, p: Params, route: Vector, has_fixed_goal: Boolean, fixed_goal: Vector) -> Vector:
+    """An episode's goal at a time in seconds, from the `GOAL_FIELDS` of its state."""
+    return where(has_fixed_goal, fixed_goal, task.goal(route, time, p))

@@ -1,0 +1,1 @@
+"""The pure functions at work on arrays in memory: `Model` and `Simulation`."""

@@ -1,0 +1,107 @@
+"""The kernels behind `Model`'s methods. Each reports 1 if an input or a result is too large or NaN."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from lagrange_envs.compiler.arguments import Argument, Array, Carried, StepIndex
+from lagrange_envs.compiler.derivatives import jvp
+from lagrange_envs.compiler.kernel import Kernel
+from lagrange_envs.compiler.table import Layout
+from lagrange_envs.compiler.trees import leaves
+from lagrange_envs.errors import LARGEST
+from lagrange_envs.ops import Boolean, Number, Vector, logical_not, where
+from lagrange_envs.physics.equations import Equations, cached_by_equations, driven_joints
+from lagrange_envs.physics.formulas import Formulas
+from lagrange_envs.physics.integrator import Timing
+
+WIDTH = 8
+HUGE = 1e300
+
+
+@cached_by_equations
+def model_layout(equations: Equations) -> Layout:
+    fields = {"params": [0.0] * len(equations.PARAMETERS)} | dict.fromkeys(Timing._fields, 0.0)
+    return Layout.like(fields, "float64", WIDTH)
+
+
+def formulas_in(equations: Equations, model: Mapping[str, Any]) -> Formulas:
+    """From a kernel's view of a table with the `model_layout`."""
+    return Formulas(equations, equations.Params(*model["params"]), Timing(*(model[name] for name in Timing._fields)))
+
+
+def input_sizes(equations: Equations) -> dict[str, int]:
+    """By the names of the methods' arguments."""
+    n, m = len(equations.JOINTS), len(driven_joints(equations))
+    return {"q": n, "qd": n, "qdd": n, "tau": n, "state": 2 * n, "effort": m}
+
+
+def along(direction: Number, size: int) -> Vector:
+    """The unit vector along one component."""
+    return [where(direction == index, 1.0, 0.0) for index in range(size)]
+
+
+@cached_by_equations
+def formula_kernel(equations: Equations, name: str, inputs: tuple[str, ...], size: int | None) -> Kernel:
+    """Fills `result` with a method of `Formulas`, a matrix's rows end to end."""
+
+    def formula(model: Any, result: Any, **values: Vector) -> dict[str, Any]:
+        computed = getattr(formulas_in(equations, model), name)(**values)
+        is_wrong = _too_large(leaves(values), LARGEST) | _too_large(
+            leaves(computed), LARGEST if name == "step" else HUGE
+        )
+        return {"result": computed if size is None else leaves(computed), "report": {1: is_wrong}}
+
+    sizes = input_sizes(equations)
+    return _kernel(name, formula, equations, result=Array(size), **{each: Array(sizes[each]) for each in inputs})
+
+
+@cached_by_equations
+def rollout_kernel(equations: Equations) -> Kernel:
+    """Fills all but the first row of `states`."""
+
+    def rollout(
+        model: Any, start: Vector, efforts: Vector, states: Any, current: Vector, step: Number
+    ) -> dict[str, Any]:
+        state = formulas_in(equations, model).step(where(step == 0, start, current), efforts)
+        return {"current": state, "states": state, "report": {1: _too_large(state, LARGEST)}}
+
+    sizes = input_sizes(equations)
+    return _kernel(
+        "rollout",
+        rollout,
+        equations,
+        start=Array(sizes["state"]),
+        efforts=Array(sizes["effort"], per_step=True),
+        states=Array(sizes["state"], per_step=True, skipped=1),
+        current=Carried(sizes["state"]),
+        step=StepIndex(),
+    )
+
+
+@cached_by_equations
+def jacobian_kernel(equations: Equations, name: str) -> Kernel:
+    """Fills `slopes` with the derivatives of a formula along each component of the state, then of the effort."""
+
+    def jacobian(model: Any, state: Vector, effort: Vector, slopes: Any, direction: Number) -> dict[str, Any]:
+        formula, point = getattr(formulas_in(equations, model), name), [*state, *effort]
+        _, slopes = jvp(lambda x: formula(x[: len(state)], x[len(state) :]), point, along(direction, len(point)))
+        return {"slopes": slopes, "report": {1: _too_large(point, LARGEST) | _too_large(slopes, HUGE)}}
+
+    sizes = input_sizes(equations)
+    return _kernel(
+        f"{name}_jacobian",
+        jacobian,
+        equations,
+        state=Array(sizes["state"]),
+        effort=Array(sizes["effort"]),
+        slopes=Array(sizes["state"], per_step=True),
+        direction=StepIndex(),
+    )
+
+
+def _kernel(name: str, function: Callable[..., Any], equations: Equations, /, **arguments: Argument) -> Kernel:
+    return Kernel(name, function, {"model": model_layout(equations)} | arguments, WIDTH)
+
+
+def _too_large(values: Vector, largest: float) -> Boolean:
+    return logical_not(sum(abs(value) for value in values) < largest)

@@ -1,0 +1,97 @@
+"""Checks what callers pass to `step` and `reset`, and puts it in the form that the kernels read."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lagrange_envs.episode.options import Options
+from lagrange_envs.errors import LARGEST, as_floats, check_finite, check_mapping, is_number
+from lagrange_envs.physics.equations import Equations, driven_joints
+from lagrange_envs.runtime.model import Floats, Model
+from lagrange_envs.runtime.plant import parameter_extremes
+from lagrange_envs.tasks import Task
+
+
+def as_actions(actions: Any, options: Options, envs: tuple[int, ...], task: Task) -> Floats:
+    """`envs` is () for a single env."""
+    shape = envs if options.action_levels else (*envs, len(driven_joints(task.equations)))
+    array = as_floats("An action", actions)
+    if array.shape != shape:
+        raise ValueError(f"The action must have shape {shape}, not {array.shape}.")
+    return array
+
+
+def check_actions(actions: NDArray[Any], options: Options, task: Task, batched: bool) -> None:
+    """Name the first action that is NaN, or not in a discrete space."""
+    bad, rule = np.isnan(actions), "a number"
+    if options.action_levels:
+        choices = options.action_levels ** len(driven_joints(task.equations))
+        bad = ~((actions >= 0) & (actions < choices) & (actions == np.floor(actions)))
+        rule = f"a whole number from 0 to {choices - 1}"
+    if bad.any():
+        env = f" of env {np.argwhere(bad)[0][0]}" if batched else ""
+        raise ValueError(f"The action{env} must be {rule}, not {f'{actions[bad][0]:g}'.replace('nan', 'NaN')}.")
+
+
+def parse_seeds(seed: Any, count: int) -> tuple[NDArray[np.uint64], NDArray[np.bool_]]:
+    """Each env's seed, and whether it has one, from None, a first seed, or a seed or None for each env."""
+    if seed is None or isinstance(seed, Integral):
+        return np.arange(count, dtype=np.uint64) + np.uint64(_word(seed)), np.full(count, seed is not None)
+    if not isinstance(seed, Sequence | np.ndarray) or np.shape(seed) != (count,):
+        raise ValueError(f"seed must be None, a whole number or a list of {count}, not {seed!r:.60}.")
+    return np.array([_word(entry) for entry in seed], np.uint64), np.array([entry is not None for entry in seed])
+
+
+def parse_mask(mask: Any, count: int) -> NDArray[np.bool_]:
+    array = np.asarray(mask)
+    if array.dtype != bool or array.shape != (count,):
+        raise ValueError(f"reset_mask must hold {count} booleans, not {array.dtype} of shape {array.shape}.")
+    return array
+
+
+def parse_request(
+    given: Any, task: Task, nominal: Model, options: Options, envs: tuple[int, ...]
+) -> tuple[dict[str, Floats], NDArray[np.bool_] | None]:
+    """From `reset`'s options: the state and the goal that are wanted, and the mask. `envs` is () for a single env."""
+    given = check_mapping("reset's options", given, ("state", "goal", "reset_mask") if envs else ("state", "goal"))
+    mask = None if given.get("reset_mask") is None else parse_mask(given["reset_mask"], *envs)
+    wanted = {}
+    for name, size in (("state", 2 * len(task.equations.JOINTS)), ("goal", 2)):
+        if given.get(name) is not None:
+            if name == "goal" and not task.route_size:
+                raise ValueError("This task has no goal, so reset takes no 'goal'. Valid choices: state.")
+            value = wanted[name] = check_finite(name, as_floats(name, given[name]), LARGEST)
+            shapes = dict.fromkeys([(size,), (*envs, size)])
+            if value.shape not in shapes:
+                raise ValueError(f"{name} must have shape {' or '.join(map(str, shapes))}, not {value.shape}.")
+    if "state" in wanted:
+        extremes = parameter_extremes(task.equations, nominal.values, options.randomize)
+        check_within_stops(task.equations, wanted["state"], extremes, mask)
+    return wanted, mask
+
+
+def check_within_stops(equations: Equations, state: Any, extremes: Any, chosen: NDArray[np.bool_] | None) -> None:
+    """A given state must be inside the stops, at their widest over the parameters in `extremes`."""
+    first, second = (equations.joint_ranges(equations.Params(*values.T)) for values in extremes)
+    for index, joint in enumerate(equations.JOINTS):
+        low, high = (
+            np.minimum(first[index][0], second[index][0]),
+            np.maximum(first[index][1], second[index][1]),
+        )
+        value, low, high, asked = np.broadcast_arrays(state[..., index], low, high, True if chosen is None else chosen)
+        # float32's rounding is forgiven, as the state may have come from an observation.
+        outside = asked & (np.abs(value - value.clip(low, high)) > 1e-6 * (1 + np.abs(value)))
+        if joint.has_stops and outside.any():
+            raise ValueError(
+                f"state has {joint.coordinate} = {value[outside][0]:g}, "
+                f"outside its stops at {low[outside][0]:g} and {high[outside][0]:g}."
+            )
+
+
+def _word(seed: Any) -> int:
+    if seed is not None and (not is_number(seed, Integral) or seed < 0):
+        raise ValueError(f"A seed must be None or a whole number from 0 up, not {seed!r}.")
+    return int(seed or 0) % 2**64
