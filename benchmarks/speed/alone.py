@@ -140,4 +140,4 @@ def _peak_rate(chain: int = 100, rounds: int = 1000) -> float:
 
     width = vector_bytes()  # eight vectors of float64, to hide the latency
     call, arrays = Kernel("peak", peak, {"values": Array()}, width).bind({}), {"values": np.ones(width)}
-    return width * chain * rounds / in_turns({"": timer(lambda _: call(arrays, width, 0))})[""].seconds
+    return width * chain * rounds / in_turns({"": timer(lambda _: call(width, 0, **arrays))})[""].seconds

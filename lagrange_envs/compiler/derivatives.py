@@ -1,4 +1,7 @@
-"""Exact derivatives of functions of trees of numbers: of nodes while recording, else of NumPy values."""
+"""Exact derivatives of functions of trees of numbers: of nodes while recording, else of NumPy values.
+
+On NumPy values the function is recorded and its graph is run, so any array that it uses must be among `fixed`.
+"""
 
 from collections.abc import Callable
 from typing import Any

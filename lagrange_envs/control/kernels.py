@@ -98,11 +98,11 @@ def expansion_kernel(task: Task) -> Kernel:
     def expansion(
         model: Any, scales: Vector, targets: Vector, knots: Vector, direction: Number, **outputs: Any
     ) -> dict[str, Any]:
-        def results(knot: Vector) -> Vector:
+        def results(knot: Vector, model: Any, scales: Vector, targets: Vector) -> Vector:
             now = stage(task, formulas_in(task.equations, model), knot, targets)
             return [*now.q, *now.qd, *planned_residuals(task, now, scales)]
 
-        values, slopes = jvp(results, knots, along(direction, size))
+        values, slopes = jvp(results, knots, along(direction, size), model, scales, targets)
         return {"values": values, "slopes": slopes}
 
     arguments: dict[str, Argument] = {

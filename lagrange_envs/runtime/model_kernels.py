@@ -83,8 +83,11 @@ def jacobian_kernel(equations: Equations, name: str) -> Kernel:
     """Fills `slopes` with the derivatives of a formula along each component of the state, then of the effort."""
 
     def jacobian(model: Any, state: Vector, effort: Vector, slopes: Any, direction: Number) -> dict[str, Any]:
-        formula, point = getattr(formulas_in(equations, model), name), [*state, *effort]
-        _, slopes = jvp(lambda x: formula(x[: len(state)], x[len(state) :]), point, along(direction, len(point)))
+        def formula(point: Vector, model: Any) -> Vector:
+            return getattr(formulas_in(equations, model), name)(point[: len(state)], point[len(state) :])
+
+        point = [*state, *effort]
+        _, slopes = jvp(formula, point, along(direction, len(point)), model)
         return {"slopes": slopes, "report": {1: _too_large(point, LARGEST) | _too_large(slopes, HUGE)}}
 
     sizes = input_sizes(equations)

@@ -17,7 +17,6 @@ from lagrange_envs.compiler.backends.numba.team import Team
 from lagrange_envs.compiler.program import Program
 from lagrange_envs.compiler.table import Table
 
-SIGNATURE = numba.int64(numba.int64, numba.int64, numba.int64)
 CALL = """
 def make_call(_enter, _plan, _team, _refuse):
     def call(_count, _length, /, *, {names}):
@@ -41,10 +40,10 @@ class Kernel:
         self._arguments, self._width = program.arguments, program.width
         if len(self._arguments) > driver.MOST_ARGUMENTS:
             raise ValueError(f"A kernel takes {driver.MOST_ARGUMENTS} arguments at most.")
-        self._guard = _compiled("guard", guards[0]).address if guards else 0
-        self._function = self._general = _compiled(name, program).address
+        self._guard = _address("guard", guards[0]) if guards else 0
+        self._function = self._general = _address(name, program)
         if usual:
-            self._function = _compiled(f"usual_{name}", program, usual).address
+            self._function = _address(f"usual_{name}", program, usual)
         self._arrays = arrays_among(self._arguments)
         self._positions = {name: FRAME_HEADER + 2 * index for index, name in enumerate(self._arguments)}
         namespace: dict[str, Any] = {}
@@ -100,26 +99,26 @@ class Kernel:
         return call
 
 
-def _compiled(name: str, program: Program, usual: Usual | None = None) -> Any:
-    """LLVM is written only if the cache has no entry for the program's content."""
+def _address(name: str, program: Program, usual: Usual | None = None) -> int:
+    """Of the program's machine code. LLVM is written only if the cache has no entry for its content."""
     name = unique_name(name, f"{program.digest}{usual}")
 
     @intrinsic
-    def written(typing_context: Any, frame: Any, start: Any, stop: Any) -> Any:
+    def address_of_program(typing_context: Any) -> Any:
         def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
             from lagrange_envs.compiler.backends.numba.function import function_text  # a warm start never needs it
 
             module = binding.parse_assembly(function_text(program, name, usual))
             module.triple, module.data_layout = builder.module.triple, builder.module.data_layout
             context.active_code_library.add_llvm_module(module)
-            return builder.call(ir.Function(builder.module, ir.FunctionType(I64, [I64] * 3), name), arguments)
+            return builder.ptrtoint(ir.Function(builder.module, ir.FunctionType(I64, [I64] * 3), name), I64)
 
-        return SIGNATURE, generate
+        return numba.int64(), generate
 
     if name not in _loaded:
-        _loaded.setdefault(name, compile_cached(numba.cfunc, _shell, SIGNATURE, name, written=written))
-    return _loaded[name]
+        _loaded.setdefault(name, compile_cached(numba.njit, _shell, numba.int64(), name, address=address_of_program))
+    return _loaded[name]()
 
 
-def _shell(frame: int, start: int, stop: int) -> int:
-    return written(frame, start, stop)  # type: ignore[name-defined]  # noqa: F821
+def _shell() -> int:
+    return address()  # type: ignore[name-defined]  # noqa: F821
