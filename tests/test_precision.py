@@ -32,6 +32,17 @@ def test_the_excavator_stays_finite_and_within_its_stops(cohesion):
             assert ((low <= envs.state[:, :3]) & (envs.state[:, :3] <= high)).all()
 
 
+def test_soil_acts_alike_on_an_excavator_with_two_joints_on_their_stops(rng):
+    envs = gym.make_vec(EXCAVATOR, 500, precision="float32")
+    (boom, _), (_, stick), _ = envs.model.joint_limits
+    states = np.zeros((500, 6))
+    states[:, :3] = np.column_stack([np.full(500, boom), np.full(500, stick), rng.uniform(-2, 0.5, 500)])
+    actions = np.column_stack([np.full(500, -1), np.ones(500), rng.uniform(-1, 1, 500)])
+    envs.reset(seed=0, options={"state": states})
+    envs.step(actions)
+    assert_allclose(envs.state, envs.model.step(states, actions * envs.model.effort_limits), atol=3e-3)
+
+
 def test_a_snapshot_of_another_precision_is_refused():
     single, double = gym.make_vec(CART, 2, precision="float32"), gym.make_vec(CART, 2)
     single.reset()

@@ -65,6 +65,8 @@ RULES = {
     "shift_right": Rule(_shift_right, WHOLE),  # fills with zeros
     "to_real": Rule(np.float64, WHOLE, gives=Kind.REAL),
     "to_float32": Rule(lambda x: np.float64(np.float32(x)), REALS, (_one,)),
+    # The relative rounding error of the precision in which its operand is computed.
+    "resolution": Rule(lambda x: np.finfo(np.result_type(x, 0.0)).eps, REALS),
     # An integer's leading bits as a number in [0, 1), the same to rounding in either precision.
     "fraction": Rule(lambda bits: _shift_right(bits, 12) * 2.0**-52, (Kind.INTEGER,), gives=Kind.REAL),
     # Its operand under a new identity, so that a derivative can be taken with respect to this use of it alone.

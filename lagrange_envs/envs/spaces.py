@@ -14,7 +14,7 @@ from lagrange_envs.runtime.plant import parameter_extremes
 def observation_space(equations: Equations, selection: Selection, options: Options) -> Space:
     if options.observation == "pixels":
         return spaces.Box(0, 255, (*options.render_size[::-1], 3), np.uint8)
-    unit = {f"{joint.name}_{wave}" for joint in equations.JOINTS for wave in ("sin", "cos")}
+    unit = {f"{joint.name}_{function}" for joint in equations.JOINTS for function in ("sin", "cos")}
     if options.action in ("normalized", "discrete"):
         unit |= {f"previous_action_{joint.name}" for joint in equations.JOINTS}
     boxes = {}

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from lagrange_envs.ops import Boolean, Number, Vector, clip, dot, maximum, norm, solve, sqrt, where
 from lagrange_envs.physics.equations import Equations, Matrix, Params
-from lagrange_envs.physics.vectors import plus, scaled, times, transposed
+from lagrange_envs.physics.vectors import negligible, plus, scaled, times, transposed
 
 NEWTON_STEPS = 2
 TINY = 1e-30
@@ -46,7 +46,7 @@ def substep_forces(
 def _best_within(limit: Number, mobility: Matrix, velocity: Vector) -> Vector:
     """The f with |f| ≤ limit that minimises ½ fᵀ A f + fᵀ v: f = −(A + s I)⁻¹ v, for the least s ≥ 0 that fits."""
     (a, b), (_, d) = mobility
-    least = 1e-9 * (a + d) + TINY  # held joints can leave A singular
+    least = negligible(a + d, 1e-9) + TINY  # held joints can leave A singular
     inverse_limit, speed_squared = 1 / maximum(limit, TINY), dot(velocity, velocity)
     along = dot(velocity, times(mobility, velocity)) / maximum(speed_squared, TINY)
     shift = maximum(sqrt(speed_squared) * inverse_limit - along, least)  # never above the answer

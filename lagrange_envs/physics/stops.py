@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from lagrange_envs.compiler.control import loop, when
 from lagrange_envs.ops import Boolean, Number, Vector, clip, dot, logical_not, maximum, solve, sqrt, where
 from lagrange_envs.physics.equations import Equations, Matrix, Params
-from lagrange_envs.physics.vectors import minus, plus, scaled, times
+from lagrange_envs.physics.vectors import minus, negligible, plus, scaled, times
 
 NEAR = 0.2
 """How close to a stop, in metres or radians, a joint may be carried onto it by another's impact."""
@@ -134,7 +134,7 @@ def find_held(
     if len(outward) == 1:  # trying both ways at once is quicker than a loop
         ((stopped, way),), loose = outward.items(), respond(free)
         return where(way * loose.x[stopped] < 0, respond([i == stopped for i in range(len(mass))]), loose)
-    rounds, slack = 2 ** len(outward), NEGLIGIBLE * sum(abs(entry) for entry in force)
+    rounds, slack = 2 ** len(outward), negligible(sum(abs(entry) for entry in force), NEGLIGIBLE)
 
     def pivot(carry: Any) -> tuple[Any, Boolean, Contact]:
         holding, done = carry

@@ -1,6 +1,7 @@
 """Linear algebra on short lists of `Number`s, unrolled when a kernel is recorded."""
 
-from lagrange_envs.ops import Number, Vector, dot
+from lagrange_envs.compiler.graph import apply
+from lagrange_envs.ops import Number, Vector, dot, maximum
 from lagrange_envs.physics.equations import Matrix
 
 
@@ -27,3 +28,8 @@ def transposed(matrix: Matrix) -> Matrix:
 
 def plus_diagonal(matrix: Matrix, diagonal: Vector) -> Matrix:
     return [[entry + diagonal[i] if i == j else entry for j, entry in enumerate(row)] for i, row in enumerate(matrix)]
+
+
+def negligible(size: Number, share: float) -> Number:
+    """That share of a size, or in float32 as much more as rounding may account for."""
+    return maximum(share, 100 * apply("resolution", size)) * size

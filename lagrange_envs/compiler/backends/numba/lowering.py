@@ -38,6 +38,8 @@ class Lowering(Rewrite):
                 return self._sincos(node.args[0])[1]
             case "log":
                 return elementary.log(args[0], self._format)
+            case "resolution":
+                return 2.0**-self._format.mantissa
             case "fraction":
                 return elementary.fraction(args[0], self._format)
         return super().copy(node)
