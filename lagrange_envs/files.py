@@ -1,6 +1,7 @@
 """The one way in which this package writes a file."""
 
 import errno
+import io
 import os
 import shutil
 import tempfile
@@ -49,6 +50,19 @@ def replacing(path: str | os.PathLike[str], exclusive: bool = False) -> Iterator
 def write_text(path: str | os.PathLike[str], text: str, exclusive: bool = False) -> None:
     with replacing(path, exclusive) as draft:
         draft.write_text(text, "utf-8")
+
+
+@contextmanager
+def buffered(path: str | os.PathLike[str]) -> Iterator[io.BytesIO]:
+    """As `replacing`, but gives a file in memory, for writers that mishandle a full disk.
+
+    Pillow's JPEG writer takes a short write for a whole one, and matplotlib's PDF writer fails again as it tidies up.
+    """
+    content = io.BytesIO()
+    content.name = os.fspath(path)
+    yield content
+    with replacing(path) as draft:
+        draft.write_bytes(content.getvalue())
 
 
 def check_writable(path: Path) -> None:

@@ -42,14 +42,16 @@ def writers():
     frames = np.random.default_rng(0).integers(256, size=(3, 64, 64, 3), dtype=np.uint8)
     return {
         "report.json": report.save,
-        "plot.png": report.plot,
+        **dict.fromkeys(["plot.png", "plot.pdf", "plot.jpg"], report.plot),
         "diagram.png": lambda path: save_diagram(CART, path),
         "film.gif": lambda path: save_animation(frames, path, 50),
         "page.md": lambda path: replace_section(path, "part", "long" * 2000),
     }
 
 
-@pytest.mark.parametrize("name", ["report.json", "plot.png", "diagram.png", "film.gif", "page.md"])
+@pytest.mark.parametrize(
+    "name", ["report.json", "plot.png", "plot.pdf", "plot.jpg", "diagram.png", "film.gif", "page.md"]
+)
 def test_a_full_disk_leaves_the_old_file(name, writers, tmp_path):
     (tmp_path / "page.md").write_text("<!-- part --><!-- /part -->")
     writers[name](tmp_path / name)

@@ -12,7 +12,7 @@ from tabulate import tabulate
 
 from lagrange_envs.evaluation import intervals
 from lagrange_envs.evaluation.intervals import Estimate
-from lagrange_envs.files import replacing, write_text
+from lagrange_envs.files import buffered, write_text
 from lagrange_envs.plain import as_plain
 from lagrange_envs.runtime.model import Floats
 
@@ -106,8 +106,9 @@ class Report:
 
         figure = trajectory_figure(self)
         if path is not None:
-            with replacing(path if Path(path).suffix else f"{path}.png") as draft:
-                figure.savefig(draft)
+            target = Path(path if Path(path).suffix else f"{path}.png")
+            with buffered(target) as file:
+                figure.savefig(file, format=target.suffix[1:])
         return figure
 
 
