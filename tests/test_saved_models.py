@@ -10,17 +10,17 @@ from stable_baselines3.common.vec_env import VecMonitor, VecNormalize
 from support import ARM, CART
 
 from lagrange_envs import evaluate
-from lagrange_envs.sb3 import make_vec_env
+from lagrange_envs.sb3 import export_policy, make_vec_env
 
 torch.set_num_threads(1)
 
 
-def briefly_trained(kind, venv, **keywords):
+def briefly_trained(kind, venv, steps=20, **keywords):
     policy = "MultiInputPolicy" if isinstance(venv.observation_space, gym.spaces.Dict) else "MlpPolicy"
     small = {"n_steps": 8} if kind in (PPO, A2C, TRPO) else {"buffer_size": 100}
     if kind in (PPO, TRPO):
         small["batch_size"] = 8
-    return kind(policy, venv, seed=0, policy_kwargs={"net_arch": [8]}, **small, **keywords).learn(20)
+    return kind(policy, venv, seed=0, policy_kwargs={"net_arch": [8]}, **small, **keywords).learn(steps)
 
 
 def returns(report):
@@ -68,6 +68,43 @@ def test_a_normalised_model_without_statistics_is_refused(kind, observation, key
     for controller in (tmp_path / "model.zip", kind.load(tmp_path / "model.zip")):
         with pytest.raises(ValueError, match="needs its statistics"):
             evaluate(ARM, controller, 1, **options)
+
+
+@pytest.mark.parametrize("steps", [20, 23], ids=["ends on a reset", "ends in an episode"])
+@pytest.mark.parametrize(("id", "task"), [(CART, "swingup"), (ARM, "reach")])
+def test_an_off_policy_model_of_the_state_is_refused_only_if_it_was_normalised(id, task, steps, tmp_path):
+    options = {"task": task, "duration": 0.2, "observation": "state"}
+    model = briefly_trained(SAC, make_vec_env(id, **options), steps)
+    model.save(tmp_path / "plain.zip")
+    assert evaluate(id, tmp_path / "plain.zip", 2, **options).episodes == evaluate(id, model, 2, **options).episodes
+    with pytest.raises(ValueError, match="Pass the options that it was trained with"):
+        evaluate(id, tmp_path / "plain.zip", 2)
+
+    briefly_trained(SAC, VecNormalize(make_vec_env(id, **options)), steps).save(tmp_path / "scaled.zip")
+    with pytest.raises(ValueError, match="needs its statistics"):
+        evaluate(id, tmp_path / "scaled.zip", 2, **options)
+
+
+def test_a_scaled_observation_that_looks_like_a_start_is_refused(tmp_path):
+    options = {"task": "balance", "observation": "state"}
+    model = briefly_trained(SAC, VecNormalize(make_vec_env(CART, **options)))
+    model._last_obs[:] = 0.01  # as for a model that ends up balancing at the mean of its statistics
+    model.save(tmp_path / "model.zip")
+    with pytest.raises(ValueError, match="needs its statistics"):
+        evaluate(CART, tmp_path / "model.zip", 2, **options)
+
+
+def test_exporting_a_model_that_was_loaded_without_its_statistics_warns(tmp_path):
+    briefly_trained(PPO, VecNormalize(make_vec_env(CART))).save(tmp_path / "model.zip")
+    with pytest.warns(UserWarning, match="trained under VecNormalize"):
+        export_policy(PPO.load(tmp_path / "model.zip", make_vec_env(CART)), tmp_path / "policy.npz")
+
+
+@pytest.mark.parametrize("observation", ["features", "goal_dict"])
+def test_another_models_statistics_are_refused(observation):
+    model, other = PPO("MlpPolicy", make_vec_env(CART)), VecNormalize(make_vec_env(ARM, observation=observation))
+    with pytest.raises(ValueError, match="of other observations"):
+        evaluate(CART, model, 1, normalization=other)
 
 
 @pytest.mark.parametrize("kind", [PPO, SAC])

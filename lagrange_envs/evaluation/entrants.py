@@ -48,6 +48,8 @@ class Predictor:
         observation_space, action_space = single_spaces(env)
         _check_space("observation_space", policy.observation_space, observation_space)
         _check_space("action_space", policy.action_space, action_space)
+        if not _fits(getattr(statistics, "observation_space", observation_space), observation_space):
+            raise ValueError("The VecNormalize statistics are of other observations than the model's.")
         self.reset()
 
     def reset(self) -> None:
@@ -60,12 +62,14 @@ class Predictor:
         return action
 
 
-def _check_space(name: str, trained: Any, given: Any) -> None:
+def _fits(trained: Any, given: Any) -> bool:
     if len(given.shape or ()) == 3:  # SB3 trains on images with their channels first, and transposes them itself
-        fits = sorted(trained.shape or ()) == sorted(given.shape)
-    else:
-        fits = upgraded_space(trained) == upgraded_space(given)
-    if not fits:
+        return sorted(trained.shape or ()) == sorted(given.shape)
+    return upgraded_space(trained) == upgraded_space(given)
+
+
+def _check_space(name: str, trained: Any, given: Any) -> None:
+    if not _fits(trained, given):
         raise ValueError(
             f"The model's {name} is {trained}, but the env's is {given}. Pass the options that it was trained with."
         )

@@ -12,6 +12,7 @@ from tqdm.auto import tqdm
 from lagrange_envs.errors import check_integer
 from lagrange_envs.evaluation.entrants import as_entrant
 from lagrange_envs.evaluation.episodes import make_env, play
+from lagrange_envs.evaluation.normalization import has_lost_statistics
 from lagrange_envs.evaluation.report import Report, as_json_data, summarise
 from lagrange_envs.evaluation.saved_models import load_model, run_defaults
 from lagrange_envs.keywords import merged
@@ -67,6 +68,11 @@ def evaluate(
         raise ValueError("jobs must not be 0: give a number of workers, or -1 for one on each core.")
     entrant, env = as_entrant(controller, controller_options, normalization), make_env(spec, options)
     batched = getattr(entrant.build(env), "batched", False) or entrant.batched
+    if normalization is None and has_lost_statistics(controller, env):
+        raise ValueError(
+            "This model seems to have been trained under VecNormalize, and needs its statistics: pass their file "
+            "as normalization (--normalization). If its observations were not scaled, pass False (none)."
+        )
 
     alone = min(timed, episodes) if batched and not spec.additional_wrappers else episodes
     shares = [seeds[i : i + 1] for i in range(alone)] + [seeds[i : i + BATCH] for i in range(alone, episodes, BATCH)]

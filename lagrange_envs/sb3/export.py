@@ -1,6 +1,7 @@
 """Turns a trained model into a policy file that runs without torch."""
 
 import math
+import warnings
 from os import PathLike
 from typing import Any
 
@@ -22,6 +23,7 @@ from lagrange_envs.control.policies.network import (
 from lagrange_envs.control.unwrapping import unwrapped_env
 from lagrange_envs.envs.base import Simulated
 from lagrange_envs.errors import check_choice
+from lagrange_envs.evaluation.normalization import has_lost_statistics
 
 
 def export_policy(model: BaseAlgorithm, path: str | PathLike[str]) -> None:
@@ -31,6 +33,12 @@ def export_policy(model: BaseAlgorithm, path: str | PathLike[str]) -> None:
     the file takes the meaning of observations and actions, and any `VecNormalize` statistics.
     """
     env = _bare_env(model)
+    if has_lost_statistics(model, env):  # no refusal, as it may have scaled rewards alone
+        warnings.warn(
+            "The model was trained under VecNormalize, but its env has none. If that scaled its observations, the "
+            "exported policy is wrong: load the model with its env wrapped in the saved VecNormalize.",
+            stacklevel=2,
+        )
     arrays = _standardisation(env.observation_names, model.get_vec_normalize_env())
     modules, reach = _actor(model.policy)
     layers = [type(module).__name__ for module in modules]
