@@ -118,6 +118,12 @@ def test_a_residual_need_not_be_smooth_where_the_cost_is():
     np.testing.assert_allclose(end_of(by_norm, "lqr", [0.5, 0, 0, 0]), 0, atol=1e-4)
 
 
+@pytest.mark.parametrize("miss", [lambda x: x**2, lambda x: ops.maximum(abs(x) - 0.1, 0)], ids=["quartic", "dead zone"])
+def test_lqr_parks_where_the_cost_is_flat(miss):
+    env = on_the_cart(wanting(lambda now: [miss(now.q[0] - 1), now.q[1]]), cost_weights={"effort": 1.0})
+    assert end_of(env, "lqr", [0, 0, 0, 0])[0] == pytest.approx(1, abs=0.101)
+
+
 @pytest.mark.parametrize(
     ("position", "setpoint"),
     [

@@ -13,6 +13,8 @@ from lagrange_envs.tasks import Moment, Task
 SAMPLES, POLISHED, SETTLING_STEPS = 256, 3, 12
 STEP = 1e-5
 """Of central differences."""
+WIDE_STEP, FLAT = 0.5, 1e-3
+"""The cost counts as flat where its curvature is below this share of what differences of that step give."""
 CLEARANCE = 1e-6
 """Kept from each stop, in m or rad. On the stop itself a joint is held, and would not answer to feedback."""
 LIMIT_SHARE = 0.99
@@ -45,6 +47,7 @@ def cost_curvature(task: Task, model: Model, weights: Mapping[str, float], point
     """H, (2n + m, 2n + m), where the cost grows by dᵀ H d for a deviation d of the state and the effort.
 
     It is the cost's own, as residuals such as a norm have no slope at zero. Downward curvature counts as none.
+    Where it is flat, as in a dead zone, it is measured over a wide step, or nothing would pull towards the point.
     """
     centre = np.concatenate(point)
     steps = STEP * np.concatenate([np.ones_like(point.state), model.effort_limits])
@@ -56,6 +59,11 @@ def cost_curvature(task: Task, model: Model, weights: Mapping[str, float], point
 
     bends = cost(ahead + aside) - cost(ahead - aside) - cost(aside - ahead) + cost(-ahead - aside)
     curvatures, axes = np.linalg.eigh(bends / 8)
+    reach = WIDE_STEP / STEP
+    far = reach * axes.T * steps
+    with np.errstate(all="ignore"):
+        wide = (cost(far) + cost(-far) - 2 * cost(0 * far)) / (2 * reach**2)
+    curvatures = np.where(np.isfinite(wide) & (np.abs(curvatures) < FLAT * wide), wide, curvatures)
     return (axes * curvatures.clip(0)) @ axes.T / np.outer(steps, steps)
 
 
@@ -94,7 +102,7 @@ class Statics:
 
     def loads(self, q: Floats) -> Floats:
         """G, (…, n). Unlike the model's, it is NaN and no error in a pose that the equations do not cover."""
-        return _stacked(self.model.equations.gravity_forces(list(np.moveaxis(q, -1, 0)), self.model.p), q)
+        return _stacked(self.model.equations.gravity_forces(_columns(q), self.model.p), q)
 
     def effort(self, q: Floats) -> Floats:
         return self.loads(q)[..., self.driven]
@@ -126,7 +134,7 @@ class Statics:
         """Nearby poses in which the free joints bear no load, by Newton's method."""
         for _ in range(SETTLING_STEPS):
             imbalance = np.nan_to_num(self.imbalance(poses))
-            if not imbalance.any():
+            if (np.abs(imbalance) < BALANCED / 1e4).all():
                 break
             slopes = np.nan_to_num(_slopes(self.imbalance, poses), posinf=0, neginf=0).swapaxes(-1, -2)
             change = np.linalg.pinv(slopes, 1e-8) @ imbalance[..., None]
@@ -154,7 +162,7 @@ class Statics:
 
 
 def _moment(task: Task, model: Model, q: Floats, qd: Floats, effort: Floats) -> Moment:
-    positions, rates, efforts = (list(np.moveaxis(array, -1, 0)) for array in (q, qd, effort))
+    positions, rates, efforts = map(_columns, (q, qd, effort))
     if not task.route_size:
         return task.moment(model.p, positions, rates, efforts)
     return task.moment(model.p, positions, rates, efforts, list(model.tip_position(middle_pose(model))), [0.0, 0.0])
@@ -163,6 +171,10 @@ def _moment(task: Task, model: Model, q: Floats, qd: Floats, effort: Floats) -> 
 def _cost(task: Task, now: Moment, weights: Mapping[str, float]) -> Floats:
     terms = task.cost_terms(now, [weights[name] for name in task.cost_weights])
     return np.zeros(np.shape(now.q[0])) + sum(terms)
+
+
+def _columns(array: Floats) -> list[Any]:
+    return list(array.transpose(-1, *range(array.ndim - 1)))
 
 
 def _stacked(columns: Any, q: Floats) -> Floats:
