@@ -30,12 +30,15 @@ class Actuators:
             efforts[restarted] = 0.0
 
     def actions(self, efforts: Floats) -> NDArray[np.float32]:
-        return (efforts / self._unit).clip(self.space.low, self.space.high).astype(np.float32)
+        return self._within_limits(efforts / self._unit).astype(np.float32)
 
     def send(self, actions: NDArray[Any]) -> Floats:
         """The efforts that act during the step for which these actions are sent."""
-        self.pending.append(actions.clip(self.space.low, self.space.high) * self._unit)
+        self.pending.append(self._within_limits(actions) * self._unit)
         return self.pending.popleft()
+
+    def _within_limits(self, actions: NDArray[Any]) -> NDArray[Any]:
+        return np.minimum(np.maximum(actions, self.space.low), self.space.high)  # quicker than clip on a few numbers
 
     @property
     def _unit(self) -> Any:

@@ -13,10 +13,10 @@ class ComputedTorque(JointSpaceController):
 
     def track(self, q: Floats, qd: Floats, pose: Floats, rates: Floats) -> Floats:
         model, error, bandwidth = self.model, pose - q, min(self.bandwidth, 0.4 / self.dt)
-        inertia = np.diagonal(model.mass_matrix(q), axis1=1, axis2=2)
-        stoppable = stoppable_speed(error, model.effort_limits, inertia, joint_damping(model))
+        inertia, damping = np.diagonal(model.mass_matrix(q), axis1=1, axis2=2), joint_damping(model)
+        stoppable = stoppable_speed(error, model.effort_limits, inertia, damping)
         wanted = rates + (bandwidth / 2 * error).clip(-stoppable, stoppable)
         acceleration = 2 * bandwidth * (wanted - qd)
         # Damping is cancelled at the rate that the step ends with, as it can act far faster than dt.
-        efforts = model.inverse_dynamics(q, qd, acceleration) + joint_damping(model) * acceleration * self.dt
+        efforts = model.inverse_dynamics(q, qd, acceleration) + damping * acceleration * self.dt
         return efforts - model.contact_forces(q, wanted)

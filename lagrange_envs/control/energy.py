@@ -7,7 +7,7 @@ import numpy as np
 
 from lagrange_envs.control.designs import Indices
 from lagrange_envs.control.lqr import LQR
-from lagrange_envs.control.models import joint_ranges
+from lagrange_envs.control.models import halves, joint_ranges
 from lagrange_envs.control.observer import Situation
 from lagrange_envs.control.operating_point import OperatingPoint
 from lagrange_envs.control.unwrapping import unwrapped_env
@@ -50,7 +50,7 @@ class EnergyShaping(LQR):
     def decide(self, situation: Situation) -> Floats:
         model, deviation = self.model, self.deviation(situation.state)
         x, angle, speed, spin = deviation.T
-        q, qd = np.hsplit(self.setpoint + deviation, 2)
+        q, qd = halves(self.setpoint + deviation)
         mass, bias = model.mass_matrix(q), model.inverse_dynamics(q, qd, np.zeros_like(q))
         coupling, inertia = mass[:, 0, 1], mass[:, 1, 1]
 
@@ -62,13 +62,13 @@ class EnergyShaping(LQR):
         acceleration = self._most * (self.pumping * surplus * direction).clip(-1, 1)
         acceleration -= spring * (spring * x + 1.4 * speed)
         force = bias[:, 0] + mass[:, 0, 0] * acceleration - coupling * (bias[:, 1] + coupling * acceleration) / inertia
-        return np.where((np.abs(angle) < self._catch)[:, None], super().decide(situation), force[:, None])
+        return np.where((np.abs(angle) < self._catch)[:, None], self._feedback(deviation), force[:, None])
 
     def _operating_point(self, model: Model, weights: Mapping[str, float]) -> OperatingPoint:
         if not self._connection.periodic[1]:
             raise ValueError("EnergyShaping needs a periodic pole, as it may come up on either side. Use lqr or ilqr.")
         point = super()._operating_point(model, weights)
-        q, still = np.split(point.state, 2)
+        q, still = halves(point.state)
         if model.energy(q, still) <= model.energy(q + HALF_TURN, still):
             raise ValueError("EnergyShaping needs gravity that pulls the pole away from its goal. Use ilqr or mppi.")
         return point

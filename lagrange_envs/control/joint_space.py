@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import numpy as np
-
 from lagrange_envs.control.base import Controller
 from lagrange_envs.control.designs import Indices
 from lagrange_envs.control.kinematics import InverseKinematics
+from lagrange_envs.control.models import halves
 from lagrange_envs.control.observer import Situation
 from lagrange_envs.errors import check_number
 from lagrange_envs.runtime.model import Floats
@@ -25,11 +24,11 @@ class JointSpaceController(Controller):
         self._kinematics = InverseKinematics(self.model, self.count, self._connection.periodic, self.task.tolerance / 3)
 
     def begin_envs(self, situation: Situation, envs: Indices) -> None:
-        q, _ = np.hsplit(situation.state, 2)
+        q, _ = halves(situation.state)
         self._kinematics.restart(self.model, q, envs)
 
     def decide(self, situation: Situation) -> Floats:
-        q, qd = np.hsplit(situation.state, 2)
+        q, qd = halves(situation.state)
         return self.track(q, qd, *self._kinematics.follow(q, situation.goal, situation.goal_velocity))
 
     def track(self, q: Floats, qd: Floats, pose: Floats, rates: Floats) -> Floats:

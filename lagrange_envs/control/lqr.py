@@ -30,7 +30,7 @@ class LQR(Controller):
         n, m = self.model.actuation_matrix.shape
         self.setpoint, self.holding = np.zeros((self.count, 2 * n)), np.zeros((self.count, m))
         self.gain = np.zeros((self.count, m, 2 * n))
-        self._periodic = np.flatnonzero(self._connection.periodic)
+        self._periodic = np.pad(self._connection.periodic, (0, n))
         self._designs = Designs[tuple[Floats, Floats, Floats]](self.count)
         self._tune(np.arange(self.count))
 
@@ -38,13 +38,15 @@ class LQR(Controller):
         self._tune(envs)
 
     def decide(self, situation: Situation) -> Floats:
-        return self.holding - (self.gain @ self.deviation(situation.state)[..., None])[..., 0]
+        return self._feedback(self.deviation(situation.state))
 
     def deviation(self, state: Floats) -> Floats:
         """From the setpoint, the short way round each periodic joint."""
         deviation = state - self.setpoint
-        deviation[:, self._periodic] = wrap(deviation[:, self._periodic])
-        return deviation
+        return np.where(self._periodic, wrap(deviation), deviation)
+
+    def _feedback(self, deviation: Floats) -> Floats:
+        return self.holding - (self.gain @ deviation[..., None])[..., 0]
 
     def _tune(self, envs: Indices) -> None:
         designs = self._designs.of(envs, self.model, self.env.options.cost_weights, self._design)

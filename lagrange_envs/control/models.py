@@ -7,6 +7,12 @@ import numpy as np
 from lagrange_envs.runtime.model import Floats, Model
 
 
+def halves(state: Floats) -> tuple[Floats, Floats]:
+    """q and q̇, (…, n) each. NumPy's split would take a large share of a decision's time."""
+    n = state.shape[-1] // 2
+    return state[..., :n], state[..., n:]
+
+
 def joint_ranges(model: Model) -> tuple[Floats, Floats]:
     """The low and the high ends (…, n) of each joint's stops, or else of its travel."""
     ranges = model.equations.joint_ranges(model.p)

@@ -56,9 +56,10 @@ class Observer:
     def send(self, efforts: Floats) -> NDArray[np.float32]:
         """The actions (envs, m) for these efforts, which are taken to be sent."""
         actions = self._actuators.actions(efforts)
-        applied = self._actuators.send(actions)
         if self.filter:
-            self.filter.advance(applied)
+            self.filter.advance(self._actuators.send(actions))
+        elif self._actuators.pending:
+            self._actuators.send(actions)
         return actions
 
     def _restart(self, restarted: Flags) -> None:

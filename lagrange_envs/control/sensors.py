@@ -35,7 +35,8 @@ class Sensors:
         self._cosines = self.columns([f"{self.joints[i].name}_cos" for i in self.circular], unseen)
         self.measured = [i for i, name in enumerate(names) if name in self.labels or i in self.circular]
         """The components of the state that observations hold."""
-        self._direct = [i for i in self.measured if i not in self.circular]
+        self._direct = np.setdiff1d(self.measured, self.circular)
+        self._circular = np.array(self.circular, np.intp)  # as an index, an array is quicker than a list
         self._direct_columns = self.columns([names[i] for i in self._direct])
         travel = np.diff(connection.model.joint_limits)[..., 0]
         self.ambiguous = [i for i in self.circular if not connection.periodic[i] and np.any(travel[..., i] > math.tau)]
@@ -83,13 +84,13 @@ class Sensors:
 
         Angles take the turn that is closest to `near` (envs, 2n), or to the middle of their range on a restart.
         """
-        state, circular = np.zeros((self.count, 2 * len(self.joints))), self.circular
-        state[:, self._direct] = rows[:, self._direct_columns]
-        if circular:
-            anchor = near[:, circular]
+        state, circular = np.zeros((self.count, 2 * len(self.joints))), self._circular
+        state[:, self._direct] = rows.take(self._direct_columns, 1)
+        if self.circular:
+            anchor = near.take(circular, 1)
             if restarted.any():
                 anchor = np.where(restarted[:, None], middle_pose(self._connection.model)[..., circular], anchor)
-            angles = np.arctan2(rows[:, self._sines], rows[:, self._cosines])
+            angles = np.arctan2(rows.take(self._sines, 1), rows.take(self._cosines, 1))
             state[:, circular] = anchor + wrap(angles - anchor)
         return state
 
@@ -105,8 +106,8 @@ class GoalSensor:
 
     def read(self, rows: Floats, restarted: Flags) -> tuple[Floats, Floats]:
         """The goal and its velocity, (envs, 2) each. Both are zero in a task without a goal."""
-        goal = np.zeros_like(self._last) if self._columns is None else rows[:, self._columns]
-        velocity = np.zeros_like(goal)
+        goal = np.zeros(self._last.shape) if self._columns is None else rows.take(self._columns, 1)
+        velocity = np.zeros(goal.shape)
         if self._moves:
             velocity = np.where(restarted[:, None], 0.0, (goal - self._last) / self._dt)
         self._last = goal
