@@ -11,8 +11,9 @@ from lagrange_envs.compiler.control import where
 from lagrange_envs.compiler.graph import Boolean, Number, Vector, apply
 
 __all__ = [
-    "Boolean", "Number", "Vector", "ceil", "clip", "cos", "dot", "exp", "floor", "log", "logical_not", "maximum",
-    "minimum", "norm", "sin", "sincos", "solve", "sqrt", "where", "wrap",
+    "Boolean", "Number", "Vector", "acos", "asin", "atan", "atan2", "ceil", "clip", "cos", "cosh", "dot", "exp",
+    "floor", "log", "logical_not", "maximum", "minimum", "norm", "sin", "sincos", "sinh", "solve", "sqrt", "tanh",
+    "where", "wrap",
 ]  # fmt: skip
 
 
@@ -28,6 +29,35 @@ def sin(angle: Number) -> Number:
 
 def cos(angle: Number) -> Number:
     return sincos(angle)[1]
+
+
+def atan2(y: Number, x: Number) -> Number:
+    """The angle of the point (x, y), in [−π, π]."""
+    return apply("atan2", y, x)
+
+
+def atan(slope: Number) -> Number:
+    return atan2(slope, 1.0)
+
+
+def asin(sine: Number) -> Number:
+    return atan2(sine, sqrt((1 - sine) * (1 + sine)))
+
+
+def acos(cosine: Number) -> Number:
+    return atan2(sqrt((1 - cosine) * (1 + cosine)), cosine)
+
+
+def tanh(number: Number) -> Number:
+    return apply("tanh", number)
+
+
+def cosh(number: Number) -> Number:
+    return (exp(number) + exp(-number)) / 2
+
+
+def sinh(number: Number) -> Number:
+    return tanh(number) * cosh(number)  # a difference of exponentials would lose the digits of a small number
 
 
 def sqrt(number: Number) -> Number:

@@ -35,6 +35,12 @@ def _first(value: Any, *hints: Any) -> Any:
     return value
 
 
+def _squared(a: Any, b: Any) -> Any:
+    """A point's squared distance from the origin, but 1 at the origin, where its angle then has a slope of 0."""
+    square = a * a + b * b
+    return square + (square == 0)
+
+
 def _shift_right(bits: Any, places: Any) -> Any:
     return np.right_shift(np.asarray(bits).view(np.uint64), np.uint64(places)).view(np.int64)
 
@@ -52,6 +58,8 @@ RULES = {
     "log": Rule(np.log, REALS, (lambda y, x: 1 / x,)),
     "sin": Rule(np.sin, REALS, (lambda y, x: np.cos(x),)),
     "cos": Rule(np.cos, REALS, (lambda y, x: -np.sin(x),)),
+    "atan2": Rule(np.arctan2, REALS, (lambda y, a, b: b / _squared(a, b), lambda y, a, b: -a / _squared(a, b))),
+    "tanh": Rule(np.tanh, REALS, (lambda y, x: 1 - y * y,)),
     "floor": Rule(np.floor, REALS),
     "ceil": Rule(np.ceil, REALS),
     "less": Rule(np.less, NUMBERS, gives=Kind.BOOLEAN),

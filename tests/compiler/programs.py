@@ -29,6 +29,7 @@ SMOOTH = [
     lambda a, b, c: a / (2 + b**2) - 0.3 * c,
     lambda a, b, c: ops.sin(3 * a) * ops.cos(b),
     lambda a, b, c: ops.log(1 + a**2) - ops.exp(-(b**2)),
+    lambda a, b, c: ops.atan2(a, b - 0.2) * ops.tanh(c) + ops.atan(b),
     lambda a, b, c: ops.norm([a, b, 0.5]) - abs(c - 0.123),
     lambda a, b, c: ops.clip(a, -0.7, 0.9) * b + (2 + ops.sin(c)) ** -3,
     lambda a, b, c: ops.where(a > 0.2, b * ops.log(a - 0.1), c),  # NaN on the side not taken

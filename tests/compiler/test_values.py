@@ -56,6 +56,23 @@ def test_elementary_functions(precision, error, largest, rng):
     assert roots_and_logs[1, 0] == -math.inf
 
 
+@pytest.mark.parametrize("precision", ["float64", "float32"])
+def test_inverse_and_hyperbolic_functions_equal_numpy_down_to_the_sign_of_zero(precision, rng):
+    def functions(x):
+        y, x = x
+        inverses = [ops.atan2(y, x), ops.atan2(-1.0, x), ops.atan(x), ops.asin(x), ops.acos(x)]
+        return [*inverses, ops.tanh(x), ops.sinh(x), ops.cosh(x)]
+
+    special = np.reshape(np.meshgrid(*[[*SPECIAL, -0.0, 1e30, -1e-6]] * 2), (2, -1))
+    ordinary = rng.normal(size=(2, 20000)) * 10 ** rng.uniform(-3, 1, (2, 20000))
+    y, x = np.hstack([special, ordinary]).astype(precision).astype(float)
+    inverses = [np.arctan2(y, x), np.arctan2(-1, x), np.arctan(x), np.arcsin(x), np.arccos(x)]
+    expected = np.array([*inverses, np.tanh(x), np.sinh(x), np.cosh(x)])
+    results = compiled(functions, 2, 8, precision=precision)([y, x])
+    assert_allclose(results, expected, rtol=4 * np.finfo(precision).eps)
+    assert_array_equal(np.signbit(results[expected == 0]), np.signbit(expected[expected == 0]))
+
+
 def test_a_division_by_a_constant_is_exact():
     x = 49.0 * np.arange(100)
     assert_array_equal(compiled(lambda x: [ops.floor(x[0] / 49)], 1, 1)([x])[0], np.arange(100))

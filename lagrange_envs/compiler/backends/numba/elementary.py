@@ -1,4 +1,4 @@
-"""Sine, cosine and logarithm as branch-free polynomials. libm's would serve one env at a time."""
+"""Elementary functions as branch-free polynomials. libm's would serve one env at a time."""
 
 import math
 from typing import Any, NamedTuple
@@ -26,6 +26,9 @@ class Format(NamedTuple):
     fits: dict[float, Fit]
     """By the largest |r| that each serves."""
     log_terms: int
+    exp_terms: int
+    arctangent: tuple[float, ...]
+    """A Chebyshev fit in r² of (atan r − r)/r³, for |r| up to tan(π/8)."""
 
     @property
     def bias(self) -> int:
@@ -47,7 +50,11 @@ FORMATS = {
             (-0.4999999999999672, 0.04166666664986268, -0.0013888875444629403, 2.4767163069662162e-05),
         ),
         TINY_TURN: Fit((-0.1666666666651884, 0.008333284892876857), (-0.499999999989652, 0.04166632758375878)),
-    }, 10),
+    }, 10, 13, (
+        -0.3333333333333333, 0.1999999999999552, -0.14285714284666542, 0.11111111015256361,
+        -0.09090904578123903, 0.07692183190826087, -0.06664511447381948, 0.0585814891280221,
+        -0.0508544973794026, 0.03923165829558719, -0.01917688711906226,
+    )),
     # Errors stay below 5e-8.
     "float32": Format(32, 23, (1.5703125, math.pi / 2 - 1.5703125), {
         OCTANT: Fit(
@@ -56,7 +63,10 @@ FORMATS = {
         ),
         SMALL_TURN: Fit((-0.16666656986952275, 0.008320941954102525), (-0.4999993225880219, 0.0415799458317229)),
         TINY_TURN: Fit((-1 / 6,), (-1 / 2,)),
-    }, 5),
+    }, 5, 7, (
+        -0.3333333176116852, 0.19999540483648964, -0.1426395559798464, 0.10743731490791084,
+        -0.06451928208121749,
+    )),
 }
 # fmt: on
 
@@ -93,6 +103,32 @@ def log(number: Node, form: Format) -> Any:
     return where((number > 0) & (number < math.inf), fused(exponent, math.log(2), series), special)
 
 
+def atan2(y: Any, x: Any, form: Format) -> Any:
+    """Folds the point to within π/8 of the x axis, and unfolds its angle there."""
+    graph = next(value.graph for value in (y, x) if isinstance(value, Node))
+    y, x = (value if isinstance(value, Node) else graph.variable(value) for value in (y, x))
+    is_steep = abs(y) > abs(x)
+    short, long = where(is_steep, (abs(x), abs(y)), (abs(y), abs(x)))
+    slope = where(short == long, 1.0 * (long > 0), short / long)  # which settles 0/0 and ∞/∞
+    rest, start = where(slope > math.tan(OCTANT / 2), ((slope - 1) / (slope + 1), OCTANT), (slope, 0.0))
+    square = rest * rest
+    angle = start + fused(rest * square, _polynomial(form.arctangent, square), rest)
+    angle = where(is_steep, math.pi / 2 - angle, angle)
+    return _with_sign_of(y, where(_bits(x) < 0, math.pi - angle, angle), form)
+
+
+def tanh(number: Node, form: Format) -> Any:
+    """From exp(2|x|) − 1, whose series is summed without its 1, so that small numbers keep their digits."""
+    double = where(abs(number) > 20, 40.0, 2 * abs(number))  # tanh 20 rounds to 1
+    rounder = 1.5 * 2.0**form.mantissa
+    shifted = fused(double, 1 / math.log(2), rounder)
+    rest = fused(shifted - rounder, -math.log(2), double)
+    power_of_two = _real(apply("shift_left", _bits(shifted) + form.bias, form.mantissa))
+    series = rest * _polynomial(tuple(1 / math.factorial(term + 1) for term in range(form.exp_terms)), rest)
+    growth = fused(power_of_two, series, power_of_two - 1)
+    return _with_sign_of(number, growth / (growth + 2), form)
+
+
 def fraction(integer: Node, form: Format) -> Any:
     leading = apply("shift_right", integer, 64 - form.mantissa)
     return _real(integer.graph.node("narrow", (leading,), Kind.BITS) | form.bias << form.mantissa) - 1
@@ -110,6 +146,10 @@ def _bits(real: Node) -> Node:
 
 def _real(bits: Node) -> Node:
     return bits.graph.node("reinterpret", (bits,), Kind.REAL)
+
+
+def _with_sign_of(signed: Node, size: Node, form: Format) -> Node:
+    return _real(_bits(size) | _bits(signed) & -(2 ** (form.bits - 1)))
 
 
 def _near_zero(angle: Node, fit: Fit) -> tuple[Any, Any]:

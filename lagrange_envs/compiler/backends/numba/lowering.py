@@ -38,6 +38,10 @@ class Lowering(Rewrite):
                 return self._sincos(node.args[0])[1]
             case "log":
                 return elementary.log(args[0], self._format)
+            case "atan2":
+                return elementary.atan2(args[0], args[1], self._format)
+            case "tanh":
+                return elementary.tanh(args[0], self._format)
             case "fraction":
                 return elementary.fraction(args[0], self._format)
         return super().copy(node)
