@@ -84,6 +84,8 @@ def _equations(system: System) -> Iterator[str]:
         f"{letter}(q) q̈ + C(q, q̇) q̇ + G(q) + B q̇ = τ, where q is ({coordinates}). C comes from the Christoffel "
         f"symbols of {letter}, and B holds the damping on its diagonal."
     )
+    if "A" in reference["sections"]["Lagrangian"]:
+        yield "C also holds the gyroscopic terms of A, the part of the Lagrangian that is linear in the rates."
     for title, entries in reference["sections"].items():
         yield f"### {title}"
         yield "\n".join(f"- {_cell(left)} = {_cell(right)}" for left, right in entries.items())

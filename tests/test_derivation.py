@@ -82,7 +82,6 @@ def test_a_four_joint_chain_with_a_moving_goal_and_a_stop(build, rng):
         ("m.body('a', mass=sp.Symbol('heft'), com=(x, 0))", "undeclared symbol heft"),
         ("m.body('a', mass=mass, com=(x, sp.besselj(0, x)))", "besselj, which cannot be compiled"),
         ("m.body('a', mass=x, com=(x, 0))", "may not depend on block_position"),
-        ("m.add_energy(kinetic=m.rate(x)**2 + m.rate(x))", "quadratic form"),
         ("m.body('a', mass=mass, com=(x, sp.Abs(x)))", "no kinks"),
         ("m.body('a', mass=mass, com=(x, m.slide('y', damping=-1)))", "damping ≥ 0"),
         ("m.tip = None", "no tip"),

@@ -5,6 +5,7 @@ from typing import Any
 
 import sympy as sp
 
+from lagrange_envs.derivation.expansion import expanded
 from lagrange_envs.derivation.mechanism import Expression
 
 Assignments = list[tuple[sp.Symbol, Expression]]
@@ -45,7 +46,7 @@ class Arrangement:
         if not expression.has(*self._q, *self._qd):
             return expression
         groups: Any = defaultdict(lambda: defaultdict(lambda: sp.S.Zero))
-        for term in sp.Add.make_args(expression.expand()):
+        for term in sp.Add.make_args(expanded(expression)):
             positional, rates = term.as_independent(*self._qd, as_Add=False)
             constant, varying = positional.as_independent(*self._variables, as_Add=False)
             multiples, parts = self._split_wave(varying)
@@ -63,8 +64,8 @@ class Arrangement:
         for wave in sp.Mul.make_args(factor):
             if isinstance(wave, sp.sin | sp.cos):
                 multiples = [wave.args[0].diff(value) for value in self._q]
-                if all(multiple.is_Integer for multiple in multiples):
-                    phase = wave.args[0].subs(dict.fromkeys(self._q, 0))
+                phase = wave.args[0] - sp.Matrix(multiples).dot(self._q)
+                if all(multiple.is_Integer for multiple in multiples) and not phase.has(*self._variables):
                     sign = 1 if next(multiple for multiple in multiples if multiple) > 0 else -1
                     key = tuple(int(sign * multiple) for multiple in multiples)
                     sine, cosine = self._wave(key)
@@ -95,7 +96,7 @@ class Arrangement:
         return self._waves[multiples]
 
     def _constant(self, value: Expression) -> Expression:
-        value = sp.expand(value)
+        value = expanded(value)
         if value.could_extract_minus_sign():
             return -self._constant(-value)
         if value.is_Atom:
@@ -109,7 +110,7 @@ class Arrangement:
 
 
 def _common_number(values: list[Expression]) -> Expression:
-    return sp.Add(*(value * sp.Dummy() for value in values)).expand().as_content_primitive()[0] or 1
+    return expanded(sp.Add(*(value * sp.Dummy() for value in values))).as_content_primitive()[0] or 1
 
 
 def _in_order_of_use(assignments: Assignments) -> Assignments:

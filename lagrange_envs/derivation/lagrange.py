@@ -2,73 +2,100 @@
 
 from typing import Any
 
-import numpy as np
 import sympy as sp
-from sympy.simplify.fu import TR8
 
+from lagrange_envs.derivation.checks import Probe, check_expression
+from lagrange_envs.derivation.choices import Choice, with_choices
+from lagrange_envs.derivation.expansion import expanded, single_harmonics
 from lagrange_envs.derivation.mechanism import Expression, Mechanism, point
-
-COMPILABLE = (sp.sin, sp.cos, sp.tan, sp.exp, sp.log, sp.Abs, sp.Max, sp.Min, sp.sign, sp.Heaviside)
-POSES_CHECKED = 20
+from lagrange_envs.derivation.powers import with_powers
 
 
 class Derivation:
-    """Every matrix, as sums of single sines and cosines. Raises ValueError if the description cannot work."""
+    """Every matrix, as sums of single sines and cosines. Raises ValueError if the description cannot work.
+
+    The Lagrangian is `kinetic` + `linear` − `potential`, of degrees 2, 1 and 0 in the rates. So `potential` takes in
+    any kinetic energy without rates, and `kinetic` + `potential` is what free motion conserves.
+    """
 
     def __init__(self, mechanism: Mechanism) -> None:
         self.mechanism = mechanism
         self.q = q = [coordinate.value for coordinate in mechanism.coordinates]
         self.qd = qd = [coordinate.rate for coordinate in mechanism.coordinates]
-        if not any(coordinate.joint.driven for coordinate in mechanism.coordinates):
-            raise ValueError("No joint is driven: give at least one a max_effort.")
+        if not q:
+            raise ValueError("The mechanism has no joint: add a hinge or a slide.")
         if mechanism.tip is None:
             raise ValueError("The mechanism has no tip: set `mechanism.tip = point(x, y)`.")
-        self.tip = point(*mechanism.tip)
         self.tip_symbols = sp.symbols("tip_x tip_y", real=True, cls=sp.Dummy)
         self.resistance = mechanism.resistance and sp.sympify(mechanism.resistance(*self.tip_symbols))
         self._check_expressions()
+        self._probe = probe = Probe(mechanism)
+        probe.check_joints()
 
-        kinetic, potential = mechanism.kinetic, mechanism.potential
-        for body in mechanism.bodies:
-            velocity = body.com.jacobian(q) * sp.Matrix(qd)
-            spin = sp.Matrix([body.angle]).jacobian(q).dot(qd)
-            kinetic += (body.mass * velocity.dot(velocity) + body.inertia * spin**2) / 2
-            potential += body.mass * mechanism.gravity * body.com[1]
-
-        self.mass = sp.hessian(kinetic, qd).applyfunc(single_harmonics)
-        self.potential = single_harmonics(potential)
-        self.kinetic = (sp.Matrix(qd).dot(self.mass * sp.Matrix(qd)) / 2).expand()
-        self._check_mass(kinetic)
-
-        size = len(q)
-        self.coriolis = sp.Matrix(size, size, self._coriolis_entry)
-        self.gravity = sp.Matrix([self.potential]).jacobian(q).T
-        self.stiffness = self.gravity.jacobian(q).replace(sp.DiracDelta, lambda *_: 0)  # from one-sided springs
-        self.damping = [sp.sympify(coordinate.damping) for coordinate in mechanism.coordinates]
-        self.bias = (self.coriolis + sp.diag(*self.damping)) * sp.Matrix(qd) + self.gravity
+        self.tip = point(*mechanism.tip).applyfunc(_differentiable)
+        probe.check_continuous("The tip jumps", list(self.tip))
+        probe.check_finite("The tip", list(self.tip))
         self.tip_jacobian = self.tip.jacobian(q)
-        if self.bias.has(sp.DiracDelta):
-            raise ValueError("Forces would be infinite: positions may have no kinks, and energies no jumps.")
+
+        kinetic, potential = self._energies()
+        rates, at_rest = sp.Matrix(qd), dict.fromkeys(qd, sp.S.Zero)
+        self.mass = sp.hessian(kinetic, qd).applyfunc(single_harmonics)
+        if self.mass.has(*qd) or any(choice.args[0].has(*qd) for choice in kinetic.atoms(Choice)):
+            raise ValueError(
+                "The kinetic energy must be a polynomial of degree 2 in the joint rates, ½ q̇ᵀ M(q) q̇ + a(q)ᵀ q̇ + T₀(q)."
+            )
+        momenta = sp.Matrix([kinetic]).jacobian(qd).T.xreplace(at_rest).applyfunc(single_harmonics)
+        probe.check_continuous("The kinetic energy jumps", [*self.mass, *momenta, kinetic.xreplace(at_rest)])
+        probe.check_mass(self.mass)
+        self.kinetic = expanded(rates.dot(self.mass * rates) / 2)
+        self.linear = momenta.dot(rates)
+        self.potential = single_harmonics(potential - kinetic.xreplace(at_rest))
+        probe.check_defined("The energy", [self.potential, *momenta])
+
+        gyroscopic = momenta.jacobian(q) - momenta.jacobian(q).T
+        self.coriolis = sp.Matrix(len(q), len(q), self._coriolis_entry) + gyroscopic
+        self.gravity = sp.Matrix([self.potential]).jacobian(q).T
+        self.stiffness = self.gravity.jacobian(q)
+        self.damping = [with_choices(coordinate.damping) for coordinate in mechanism.coordinates]
+        self.bias = (self.coriolis + sp.diag(*self.damping)) * rates + self.gravity
+
+    def _energies(self) -> tuple[Expression, Expression]:
+        """Kinetic and potential as described, the bodies' included."""
+        mechanism, rates = self.mechanism, sp.Matrix(self.qd)
+        kinetic, potential = _differentiable(mechanism.kinetic), _differentiable(mechanism.potential)
+        self._probe.check_continuous("The potential energy jumps", [potential])
+        for body in mechanism.bodies:
+            mass, inertia = with_choices(body.mass), with_choices(body.inertia)
+            place = sp.Matrix([*body.com, body.angle]).applyfunc(_differentiable)
+            slopes = place.jacobian(self.q)
+            self._probe.check_finite(f"The place of body {body.name!r}", list(place))
+            self._probe.check_continuous(f"Body {body.name!r} jumps or turns a corner", [*place[:2], *slopes])
+            along_x, along_y, spin = slopes * rates
+            kinetic += (mass * (along_x**2 + along_y**2) + inertia * spin**2) / 2
+            potential += mass * mechanism.gravity * place[1]
+        return kinetic, potential
 
     def _coriolis_entry(self, i: int, j: int) -> Expression:
         """The sum over k of the Christoffel symbol Γᵢⱼₖ times q̇ₖ."""
         mass, q = self.mass, self.q
-        return sp.Add(
-            *(
-                (mass[i, j].diff(q[k]) + mass[i, k].diff(q[j]) - mass[j, k].diff(q[i])) * rate / 2
-                for k, rate in enumerate(self.qd)
+        return expanded(
+            sp.Add(
+                *(
+                    (mass[i, j].diff(q[k]) + mass[i, k].diff(q[j]) - mass[j, k].diff(q[i])) * rate / 2
+                    for k, rate in enumerate(self.qd)
+                )
             )
-        ).expand()
+        )
 
     def _check_expressions(self) -> None:
         mechanism = self.mechanism
         constants = set(mechanism.parameters)
         positions = constants | set(self.q)
         parts: list[tuple[str, Any, set[sp.Symbol]]] = [
-            ("The tip", self.tip, positions),
-            ("The kinetic energy", mechanism.kinetic, positions | set(self.qd)),
-            ("The potential energy", mechanism.potential, positions),
-            ("The resistance", self.resistance or 0, constants | set(self.tip_symbols)),
+            ("The tip", point(*mechanism.tip), positions),
+            ("The kinetic energy", [mechanism.kinetic], positions | set(self.qd)),
+            ("The potential energy", [mechanism.potential], positions),
+            ("The resistance", [self.resistance or 0], constants | set(self.tip_symbols)),
         ]
         for body in mechanism.bodies:
             parts.append((f"The mass or inertia of body {body.name!r}", (body.mass, body.inertia), constants))
@@ -76,55 +103,10 @@ class Derivation:
         for entry in mechanism.coordinates:
             details = (entry.damping, entry.max_effort or 0, *entry.range, entry.speed)
             parts.append((f"Joint {entry.joint.name!r}", details, constants))
-        for what, part, allowed in parts:
-            expression = sp.sympify(part)
-            for symbol in sorted(expression.free_symbols - allowed, key=str):
-                if symbol in mechanism.notation:
-                    raise ValueError(f"{what} may not depend on {symbol}.")
-                raise ValueError(f"{what} uses the undeclared symbol {symbol}: make it with mechanism.parameter.")
-            check_compilable(what, expression)
-
-    def _check_mass(self, kinetic: Expression) -> None:
-        mechanism = self.mechanism
-        defaults = [parameter.default for parameter in mechanism.parameters.values()]
-        ranges = [coordinate.range for coordinate in mechanism.coordinates]
-        evaluate = sp.lambdify([self.q, self.qd, list(mechanism.parameters)], (self.mass, kinetic, self.kinetic))
-        for entry in mechanism.coordinates:
-            effort = 1 if entry.max_effort is None else entry.max_effort
-            values = sp.Tuple(entry.damping, effort, entry.speed).subs(
-                dict(zip(mechanism.parameters, defaults, strict=True))
-            )
-            if values[0] < 0 or min(values[1:]) <= 0:
-                raise ValueError(f"Joint {entry.joint.name!r} needs damping ≥ 0, and max_effort and speed > 0.")
-        low, high = np.array(sp.lambdify([list(mechanism.parameters)], ranges)(defaults), float).T
-        random = np.random.default_rng(0)
-        for q in [np.clip(0, low, high), *random.uniform(low, high, (POSES_CHECKED, len(low)))]:
-            with np.errstate(all="ignore"):
-                mass, given, quadratic = evaluate(q, random.normal(size=len(q)), defaults)
-            if self.mass.has(*self.qd) or abs(given - quadratic) > 1e-9 * abs(given):
-                raise ValueError("The kinetic energy must be a quadratic form in the joint rates, ½ q̇ᵀ M(q) q̇.")
-            values, vectors = np.linalg.eigh(np.nan_to_num(mass.astype(float)))
-            if values[0] <= 1e-12 * values[-1]:
-                joint = mechanism.coordinates[np.abs(vectors[:, 0]).argmax()].joint
-                raise ValueError(
-                    f"The mass matrix is singular at q = {q.round(3).tolist()}: "
-                    f"joint {joint.name!r} can move without moving any mass or inertia."
-                )
+        for what, expressions, allowed in parts:
+            for expression in expressions:
+                check_expression(what, expression, allowed, mechanism)
 
 
-def single_harmonics(expression: Expression) -> Expression:
-    """Rewrite products and powers of sines and cosines as sums, so that like terms cancel."""
-    expression = sp.expand(sp.nsimplify(expression, rational=True))
-    while (rewritten := sp.expand(TR8(expression))) != expression:
-        expression = rewritten
-    return expression
-
-
-def check_compilable(what: str, expression: Any) -> None:
-    for part in sp.preorder_traversal(sp.Tuple(*expression) if isinstance(expression, sp.MatrixBase) else expression):
-        plain = part.is_Atom or isinstance(part, sp.Add | sp.Mul | sp.Pow | sp.Tuple)
-        if not plain and not isinstance(part, COMPILABLE):
-            names = ", ".join(function.__name__ for function in COMPILABLE)
-            raise ValueError(
-                f"{what} uses {type(part).__name__}, which cannot be compiled. Use arithmetic, powers, {names}."
-            )
+def _differentiable(expression: Expression) -> Expression:
+    return with_powers(with_choices(expression))

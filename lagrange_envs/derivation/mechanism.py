@@ -1,6 +1,8 @@
 """The description of a planar mechanism, as its author writes it."""
 
 import keyword
+import math
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -76,7 +78,9 @@ class Mechanism:
         symbol: str | None = None,
     ) -> sp.Symbol:
         """Declare a number that users may set. `sign` is "positive", "nonnegative" or "any"."""
-        declared = Parameter(name, float(default), unit, check_choice("sign", sign, SIGNS), maximum)
+        _check_field_name(name)
+        largest = None if maximum in (None, math.inf) else float(maximum)
+        declared = Parameter(name, float(default), unit, check_choice("sign", sign, SIGNS), largest)
         check_value(declared, default)
         variable = self._declare(name, symbol)
         self.parameters[variable] = declared
@@ -111,6 +115,8 @@ class Mechanism:
         pivot: Any = None,
     ) -> None:
         """Add a rigid body with its centre of mass at `com` and `inertia` about it. `pivot` is for drawing."""
+        if any(body.name == name for body in self.bodies):
+            raise ValueError(f"Body {name!r} is declared twice.")
         self.bodies.append(Body(name, mass, inertia, angle, point(*(com if pivot is None else pivot)), point(*com)))
 
     def add_energy(self, kinetic: Expression = 0, potential: Expression = 0) -> None:
@@ -129,6 +135,7 @@ class Mechanism:
         speed: Expression = 5,
         symbol: str | None = None,
     ) -> sp.Symbol:
+        _check_name(name)
         joint = Joint(name, slides, max_effort is not None, stops is not None)
         letter = symbol or f"q{subscript(self.first_index + len(self.coordinates))}"
         value = self._declare(joint.coordinate, letter)
@@ -138,8 +145,6 @@ class Mechanism:
         return value
 
     def _declare(self, name: str, symbol: str | None) -> sp.Symbol:
-        if not name.isidentifier() or keyword.iskeyword(name) or name.startswith("_"):
-            raise ValueError(f"{name!r} cannot be a name: use letters, digits and inner underscores.")
         variable = sp.Symbol(name, real=True)
         if variable in self.notation:
             raise ValueError(f"{name!r} is declared twice.")
@@ -148,6 +153,23 @@ class Mechanism:
 
 
 SIGNS = ("positive", "nonnegative", "any")
+
+
+def _check_name(name: str) -> None:
+    if not isinstance(name, str) or not name.isidentifier() or name.startswith("_"):
+        raise ValueError(f"{name!r} cannot be a name: start with a letter, and go on with letters, digits and _.")
+
+
+def _check_field_name(name: str) -> None:
+    """Equations and tasks read a parameter as `p.name`, so Python must take the name as it is."""
+    _check_name(name)
+    if keyword.iskeyword(name):
+        raise ValueError(f"{name!r} cannot name a parameter, as it is a Python keyword. Use {name + '_'!r}.")
+    if (plain := unicodedata.normalize("NFKC", name)) != name:
+        raise ValueError(
+            f"{name!r} cannot name a parameter, as Python reads it as other characters, {plain!r} ({plain!a}). "
+            f"Use those or a word, and symbol={name!r} for the reference."
+        )
 
 
 def subscript(number: int | str) -> str:

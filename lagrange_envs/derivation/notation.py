@@ -7,6 +7,7 @@ from typing import Any
 import sympy as sp
 from sympy.printing.str import StrPrinter
 
+from lagrange_envs.derivation.expansion import expanded
 from lagrange_envs.derivation.lagrange import Derivation
 from lagrange_envs.derivation.mechanism import Expression, subscript
 
@@ -39,8 +40,11 @@ def textbook_form(d: Derivation) -> dict[str, Any]:
 
     pairs = [(i, j) for i in range(size) for j in range(size)]
     motion = d.mass * sp.Matrix(accelerations) + d.bias
+    lagrangian = {"L": "T − V", "T": write(d.kinetic), "V": write(d.potential)}
+    if d.linear != 0:
+        lagrangian |= {"L": "T + A − V", "A": write(d.linear)}
     sections = {
-        "Lagrangian": {"L": "T − V", "T": write(d.kinetic), "V": write(d.potential)},
+        "Lagrangian": lagrangian,
         "Mass matrix": {label(letter, i, j): mass_entry(i, j) for i, j in pairs},
         "Coriolis matrix": {label("C", i, j): write(d.coriolis[i, j]) for i, j in pairs},
         "Gravity forces": {label("G", i): write(d.gravity[i]) for i in range(size)},
@@ -64,7 +68,8 @@ class _Writer(StrPrinter):
 
     def __call__(self, expression: Expression) -> str:
         text = re.sub(r"\*\*(\d+)", lambda power: power[1].translate(SUPERSCRIPTS), self._grouped(expression))
-        return text.replace("*", " ").replace("+ -", "- ").replace("-", "−").replace("1/2 ", "½ ")
+        text = text.replace("**", "^").replace("*", " ").replace("+ -", "- ").replace("-", "−")
+        return re.sub(r"(?<!\w)1/2 ", "½ ", text)
 
     def _grouped(self, expression: Expression) -> str:
         by_rates = self._collected(expression, self.rates)
@@ -72,7 +77,7 @@ class _Writer(StrPrinter):
         for rates, factor in by_rates.items():
             number, rest = factor.as_content_primitive()
             sign = -1 if all(term.could_extract_minus_sign() for term in sp.Add.make_args(rest)) else 1
-            by_factor[(sign * rest).expand()] += sign * number * rates
+            by_factor[expanded(sign * rest)] += sign * number * rates
         terms = [self._term(self._positional(factor), factor, rates) for factor, rates in by_factor.items()]
         return " + ".join(terms) or "0"
 
@@ -110,7 +115,7 @@ class _Writer(StrPrinter):
 
     def _collected(self, expression: Expression, symbols: list[sp.Symbol]) -> dict[Expression, Expression]:
         groups: dict[Expression, Expression] = defaultdict(lambda: sp.S.Zero)
-        for term in sp.Add.make_args(sp.expand(expression)):
+        for term in sp.Add.make_args(expanded(expression)):
             if term != 0:
                 rest, key = term.as_independent(*symbols, as_Add=False)
                 groups[key] += rest
@@ -126,6 +131,12 @@ class _Writer(StrPrinter):
             return term.could_extract_minus_sign(), not term.has(*self.q), self._print(term.as_coeff_Mul()[1])
 
         return " + ".join(self._product(term) for term in sorted(total.args, key=rank))
+
+    def _print_Choice(self, choice: Expression) -> str:
+        return "({1} if {0} > 0, else {2})".format(*map(self._print, choice.args))
+
+    def _print_Power(self, call: Expression) -> str:
+        return self._print(sp.Pow(*call.args, evaluate=False))
 
     def _print_Symbol(self, symbol: sp.Symbol) -> str:
         return self.notation[symbol]

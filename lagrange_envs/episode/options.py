@@ -68,6 +68,11 @@ OPTION_NAMES = ("params", *(entry.name for entry in fields(Options)))
 
 def parse_options(system: System, given: Mapping[str, Any], batched: bool) -> Options:
     """Raises ValueError, naming the option and its valid choices. None stands for an option's default."""
+    if not any(joint.driven for joint in system.equations.JOINTS):
+        raise ValueError(
+            f"{system.name} has no driven joint, so an env would have no action. "
+            "Give a joint a max_effort, or simulate it with lagrange_envs.make_model."
+        )
     for name in given:
         if name not in OPTION_NAMES:
             raise UnknownOption(f"Got an unexpected keyword argument {name!r}. {suggestion(name, OPTION_NAMES)}")

@@ -40,6 +40,7 @@ def needed_substeps(equations: Equations, p: Params, dt: Number) -> Number:
 
         # Traces stand in for the largest eigenvalues of M⁻¹B and M⁻¹K.
         decay, swing = dot(mobility, damping), abs(sum(map(dot, inverse, stiffness)))
+        swing = where(swing < math.inf, swing, 0.0)  # a root, such as √x at 0, is infinitely stiff at one point only
         drives = [dot([abs(entry) for entry in inverse[i]], efforts) for i in range(size) if not joints[i].slides]
         largest = list(map(maximum, largest, [decay, swing, reduce(maximum, [0.0, *drives]), *mobility]))
         least = list(map(minimum, least, mobility))

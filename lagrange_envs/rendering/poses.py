@@ -13,10 +13,19 @@ from lagrange_envs.rendering.scene import Pose
 def pose_of(equations: Equations, values: tuple[float, ...], q: Sequence[float], effort: Sequence[float]) -> Pose:
     """The mechanism alone, from its parameters, joint values and efforts in SI units."""
     p, params, extent = _geometry(equations, values)
-    pivots, coms = (dict(zip(equations.BODIES, points, strict=True)) for points in equations.body_points(q, p))
+    try:
+        points, tip = equations.body_points(q, p), equations.tip_position(q, p)
+    except ZeroDivisionError:  # by Python's quicker floats, in a case of a Piecewise that is not taken
+        points, tip = _points(equations, list(np.array(q)), p)
+    pivots, coms = (dict(zip(equations.BODIES, each, strict=True)) for each in points)
     fractions = [value / limit for value, limit in zip(effort, equations.effort_limits(p), strict=True)]
-    tip: Any = equations.tip_position(q, p)
     return Pose(params, q, on_all_joints(equations, fractions), pivots, coms, tip, extent)  # type: ignore[arg-type]
+
+
+def _points(equations: Equations, q: Sequence[Any], p: Any) -> tuple[Any, Any]:
+    """The bodies' points and the tip, on NumPy values."""
+    with np.errstate(all="ignore"):
+        return equations.body_points(q, p), equations.tip_position(q, p)
 
 
 @cached_by_equations
@@ -26,7 +35,8 @@ def _geometry(equations: Equations, values: tuple[float, ...]) -> tuple[Any, dic
     ranges = equations.joint_ranges(p)
     levels = 9 if len(ranges) <= 3 else 5 if len(ranges) <= 5 else 3
     q = list(np.meshgrid(*(np.linspace(low, high, levels) for low, high in ranges), sparse=True))
-    points = [*itertools.chain(*equations.body_points(q, p)), equations.tip_position(q, p)]
+    of_bodies, tip = _points(equations, q, p)
+    points = [*itertools.chain(*of_bodies), tip]
     extent = [
         float(extreme([extreme(point[axis]) for point in points])) for axis in (0, 1) for extreme in (np.min, np.max)
     ]

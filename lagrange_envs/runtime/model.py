@@ -123,11 +123,11 @@ class Model:
         return self._evaluate("mass_matrix", (self._n, self._n), {"q": q})
 
     def coriolis_matrix(self, q: ArrayLike, qd: ArrayLike) -> Floats:
-        """C, from the Christoffel symbols of M: (…, n, n)."""
+        """C, from the Christoffel symbols of M, with the gyroscopic terms of a moving frame: (…, n, n)."""
         return self._evaluate("coriolis_matrix", (self._n, self._n), {"q": q, "qd": qd})
 
     def gravity_forces(self, q: ArrayLike) -> Floats:
-        """G, the gradient of the potential energy: (…, n)."""
+        """G, the gradient of the potential energy, with the centrifugal force of a moving frame: (…, n)."""
         return self._evaluate("gravity_forces", (self._n,), {"q": q})
 
     def forward_dynamics(self, q: ArrayLike, qd: ArrayLike, tau: ArrayLike) -> Floats:
@@ -143,7 +143,7 @@ class Model:
         return self._evaluate("contact_forces", (self._n,), {"q": q, "qd": qd})
 
     def energy(self, q: ArrayLike, qd: ArrayLike) -> Floats:
-        """Kinetic plus potential energy (…,) in joules, the latter zero at y = 0."""
+        """Kinetic plus potential energy (…,) in joules, the latter zero at y = 0. In a moving frame, Jacobi's."""
         return self._evaluate("energy", (), {"q": q, "qd": qd})[()]
 
     def tip_position(self, q: ArrayLike) -> Floats:
@@ -198,7 +198,10 @@ class Model:
         return self.equations.Params(*self.values.T)
 
     def _stacked(self, columns: Any) -> Floats:
-        return np.stack([np.broadcast_to(column, self.values.shape[:-1]) for column in columns], axis=-1)
+        stacked = np.empty((*self.values.shape[:-1], len(columns)))
+        for index, column in enumerate(columns):
+            stacked[..., index] = column
+        return stacked
 
     def bound(self, kernel: Kernel, table: Table | None = None) -> Call:
         """A kernel whose one table is `model`, bound to these parameters, or to a `table` of them repeated."""
