@@ -84,7 +84,7 @@ class Random:
 
         def attempt(number: Number) -> tuple[Number, Boolean, Vector]:
             values, accepted = draw(Random(_advanced(start, number + FIRST_COUNT, ATTEMPT)))
-            return number + 1, ops.logical_not(accepted) & (number < MAX_ATTEMPTS), values
+            return number + 1, ops.logical_not(accepted) & (number < MAX_ATTEMPTS), list(values)
 
         return loop(attempt, 1)
 

@@ -12,7 +12,7 @@ from PIL import Image
 from tabulate import tabulate
 
 from lagrange_envs.episode.features import default_features, feature_labels
-from lagrange_envs.files import replacing
+from lagrange_envs.files import buffered
 from lagrange_envs.registry import find_system, make_model
 from lagrange_envs.rendering.painter import Painter
 from lagrange_envs.rendering.poses import pose_of
@@ -35,8 +35,8 @@ def save_diagram(id: str, path: Path) -> None:
     pose = pose_of(
         system.equations, tuple(model.values.tolist()), _pose(system, model).tolist(), [0.0] * len(model.effort_limits)
     )
-    with replacing(path) as draft:
-        Image.fromarray(Painter(system.scene(), DIAGRAM_SIZE).diagram(pose)).save(draft)
+    with buffered(path) as file:
+        Image.fromarray(Painter(system.scene(), DIAGRAM_SIZE).diagram(pose)).save(file)
 
 
 def _tasks(system: System) -> Iterator[str]:

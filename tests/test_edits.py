@@ -3,6 +3,7 @@
 import importlib
 import pickle
 import random
+import sys
 
 import gymnasium as gym
 import numpy as np
@@ -68,6 +69,26 @@ def test_an_env_is_refused_when_unpickled_or_planned_for_after_an_edit(monkeypat
         make_controller("ilqr", envs)(observation)
 
 
+def test_limits_and_draws_may_come_in_any_container():
+    class Listed(Base):
+        def start(self, p, random):
+            q = random.until(lambda random: ([random.uniform(), 0.3, 0], random.uniform() > 0.5))
+            return Start(q, [0, 0, 0], super().start(p, random).route)
+
+        def limits(self, now):
+            return [(now.q[0], 0.5), (now.q[1], 9.0)]
+
+    class Lazy(Base):
+        def start(self, p, random):
+            q = random.until(lambda random: (np.array([random.uniform(), 0.3, 0]), random.uniform() > 0.5))
+            return Start(q, [0, 0, 0], super().start(p, random).route)
+
+        def limits(self, now):
+            yield from zip(now.q, (0.5, 9.0), strict=False)
+
+    assert_same(played(arms(Lazy)), played(arms(Listed)))
+
+
 @pytest.mark.parametrize(
     "draw",
     [np.random.uniform, random.random, lambda: np.random.default_rng().normal(), lambda: float(np.random.randint(2))],
@@ -97,6 +118,47 @@ def test_a_notebook_that_derives_twice_gets_the_new_physics(tmp_path, monkeypatc
         env.reset(seed=0)
         speeds += [env.step([1])[0][1], lagrange_envs.make_model("Notebook-v0").step([0, 0], [1])[1]]
     assert speeds == pytest.approx([0.02, 0.02, 0.005, 0.005])
+
+
+@pytest.fixture
+def spring(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "sprung_equations", raising=False)
+
+    def derived(stiffness):
+        body = f"m.body('a', mass=mass, com=(x, 0))\nm.add_energy(potential={stiffness} * x**2 / 2)"
+        (tmp_path / "sprung.py").write_text(HEADER + body)
+        derive(tmp_path / "sprung.py")
+        importlib.invalidate_caches()
+        env = make(ARM, system=lagrange_envs.System(importlib.import_module("sprung_equations"), {"still": Still}))
+        env.reset(seed=0, options={"state": [0.1, 0]})
+        return env
+
+    return derived
+
+
+def test_an_env_of_the_old_equations_never_takes_up_the_new(spring):
+    old = spring(2)
+    saved, expected = pickle.dumps(old), old.model.step([0.1, 0], [0])
+    spring(9000)
+    for use in (
+        lambda: old.set_params(mass=1.1),
+        lambda: old.set_options(action_noise=0.1),
+        lambda: old.reset(options={"state": [0, 0]}),
+        lambda: pickle.loads(saved),
+    ):
+        with pytest.raises(ValueError, match=r"after this (env )?was made"):
+            use()
+    old.step([0])
+    assert old.state == pytest.approx(expected)
+
+
+def test_a_snapshot_from_before_an_edit_gets_the_substeps_of_the_new_equations(spring):
+    snapshot = spring(2).snapshot()
+    env = spring(9000)
+    env.restore(snapshot)
+    env.step([0])
+    assert env.state[0] == pytest.approx(0.1 * np.cos(np.sqrt(9000 / 2) * env.dt), abs=1e-4)
 
 
 @pytest.mark.parametrize("factory", [make, lambda id, **options: gym.make_vec(id, 3, **options)])

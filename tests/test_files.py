@@ -43,14 +43,14 @@ def writers():
     return {
         "report.json": report.save,
         **dict.fromkeys(["plot.png", "plot.pdf", "plot.jpg"], report.plot),
-        "diagram.png": lambda path: save_diagram(CART, path),
+        **dict.fromkeys(["diagram.png", "diagram.jpg"], lambda path: save_diagram(CART, path)),
         "film.gif": lambda path: save_animation(frames, path, 50),
         "page.md": lambda path: replace_section(path, "part", "long" * 2000),
     }
 
 
 @pytest.mark.parametrize(
-    "name", ["report.json", "plot.png", "plot.pdf", "plot.jpg", "diagram.png", "film.gif", "page.md"]
+    "name", ["report.json", "plot.png", "plot.pdf", "plot.jpg", "diagram.png", "diagram.jpg", "film.gif", "page.md"]
 )
 def test_a_full_disk_leaves_the_old_file(name, writers, tmp_path):
     (tmp_path / "page.md").write_text("<!-- part --><!-- /part -->")

@@ -80,7 +80,7 @@ class Arrangement:
     def _wave(self, multiples: tuple[int, ...]) -> tuple[sp.Symbol, sp.Symbol]:
         """Symbols for the sine and cosine of Σ multiples[i] · q[i]: s01 is sin(q₀ + q₁), s0m1 is sin(q₀ − q₁)."""
         if multiples not in self._waves:
-            label = "".join(f"{'m' * (count < 0)}{i}" * abs(count) for i, count in enumerate(multiples))
+            label = "".join(f"m{i}" * -count if count < 0 else f"{i}" * count for i, count in enumerate(multiples))
             sine, cosine = sp.symbols(f"s{label} c{label}")
             last = max(i for i, count in enumerate(multiples) if count)
             sign = 1 if multiples[last] > 0 else -1

@@ -113,7 +113,7 @@ def _function(d: Derivation, name: str, arguments: str, returns: str, summary: s
             return show(next(results))
         items = [nested(item, indent + "    ") for item in part]
         if sum(map(len, items)) < 80 and not any("\n" in item for item in items):
-            return f"({', '.join(items)}{',' * (len(items) == 1)})"
+            return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
         return "(\n" + "".join(f"{indent}    {item},\n" for item in items) + indent + ")"
 
     lines = [

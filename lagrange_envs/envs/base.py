@@ -162,7 +162,7 @@ class Simulated:
         def columns(rows: NDArray[Any]) -> Any:
             return rows.reshape(each_env) if rows.ndim == 1 else [column.reshape(each_env) for column in rows.T]
 
-        p = simulation.task.equations.Params(*columns(np.atleast_2d(simulation.parameter_values())))
+        p = simulation.equations.Params(*columns(np.atleast_2d(simulation.parameter_values())))
         goal = goal_at(times, simulation.task, p, *(columns(self._read(name)) for name in GOAL_FIELDS))
         return self._unbatched(np.stack(np.broadcast_arrays(*goal, times)[:2], axis=-1, dtype=float))
 

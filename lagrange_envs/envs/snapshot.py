@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from lagrange_envs.compiler.table import Table, rows_of
 from lagrange_envs.envs import snapshot_1
 from lagrange_envs.episode.options import CHANGEABLE, changed_options
+from lagrange_envs.physics.equations import source_digest
+from lagrange_envs.runtime.plant import plant_fields
 from lagrange_envs.runtime.simulation import STATE_TABLES, Simulation
 
 FORMAT = 2
@@ -31,6 +33,8 @@ class Snapshot:
     """The blocks of each of `STATE_TABLES`, whose dtype names their fields, and the `queue`, the oldest first."""
     shared: frozenset[str]
     """The tables whose one block stands for all envs."""
+    source: str
+    """The digest of the equations. Others may need other substeps."""
     format: int = FORMAT
 
 
@@ -46,6 +50,7 @@ def take_snapshot(simulation: Simulation) -> Snapshot:
         nominal=simulation.nominal.values,
         tables=blocks | {"queue": np.concatenate([queue[start:], queue[:start]])},
         shared=frozenset(name for name in STATE_TABLES if tables[name].shared),
+        source=source_digest(simulation.equations),
     )
 
 
@@ -85,7 +90,11 @@ def _fits_in_place(simulation: Simulation, snapshot: Snapshot) -> bool:
     same_params = snapshot.nominal is simulation.nominal.values or np.array_equal(
         snapshot.nominal, simulation.nominal.values
     )
-    return same_options and same_params and snapshot.stages == simulation.stages
+    return same_options and same_params and snapshot.stages == simulation.stages and _same_source(simulation, snapshot)
+
+
+def _same_source(simulation: Simulation, snapshot: Snapshot) -> bool:
+    return snapshot.format > 1 and snapshot.source == source_digest(simulation.equations)
 
 
 def _fields(blocks: NDArray[Any], is_shared: bool, count: int) -> dict[str, NDArray[Any]]:
@@ -111,6 +120,9 @@ def _rebuild(
                 raise ValueError(f"The snapshot is of another configuration: its {field.name} does not fit this task.")
         tables[name] = Table(layout, simulation.count, values)
     nominal = simulation.model_with(snapshot.nominal, None)
+    if not _same_source(simulation, snapshot):
+        plant = simulation.model_with(fields["plant"]["params"].astype(float), None)
+        tables["plant"] = Table(tables["plant"].layout, simulation.count, plant_fields(plant))
     simulation.options = changed_options(simulation.system, simulation.options, snapshot.changeable)
     simulation.nominal, simulation.stages, simulation.queue[:] = nominal, stages, queue
     simulation.tables |= tables

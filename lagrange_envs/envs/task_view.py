@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lagrange_envs.errors import as_floats, check_finite
+from lagrange_envs.ops import Vector
 from lagrange_envs.plain import FrozenDict
 from lagrange_envs.runtime.model import Floats, Model
 from lagrange_envs.tasks import Task
@@ -16,12 +17,8 @@ class TaskView:
     """The cost of a step is Σ cost_weights[name] · |residuals[name]|², at the state that the step ends in."""
 
     def __init__(self, name: str, definition: Task, model: Model, weights: Floats) -> None:
-        self.name, self.definition, self.tolerance, self._model = (
-            name,
-            definition,
-            definition.tolerance,
-            model,
-        )
+        self.name, self.definition, self.tolerance = name, definition, definition.tolerance
+        self._model = model
         columns = weights.tolist() if weights.ndim == 1 else weights.T
         self.cost_weights: Mapping[str, Any] = FrozenDict(zip(definition.cost_weights, columns, strict=True))
 
@@ -38,10 +35,7 @@ class TaskView:
         velocity = _columns("goal_velocity", goal_velocity, 2)[: len(point)]
         batch = np.broadcast_shapes(model.values.shape[:-1], *(column.shape for column in (*x, *u, *point, *velocity)))
         now = task.moment(model.p, x[:n], x[n:], u, point, velocity)
-        return {
-            name: np.stack([np.broadcast_to(entry, batch) for entry in entries], axis=-1)
-            for name, entries in task.residuals(now).items()
-        }
+        return {name: _stacked(entries, batch) for name, entries in task.residuals(now).items()}
 
     def cost(
         self, state: ArrayLike, effort: ArrayLike, goal: ArrayLike | None = None, goal_velocity: ArrayLike = (0, 0)
@@ -49,6 +43,13 @@ class TaskView:
         """(…,), from the arguments of `residuals`."""
         residuals = self.residuals(state, effort, goal, goal_velocity)
         return sum(weight * (residuals[name] ** 2).sum(axis=-1) for name, weight in self.cost_weights.items())
+
+
+def _stacked(entries: Vector, batch: tuple[int, ...]) -> Floats:
+    result = np.empty((*batch, len(entries)))
+    for index, entry in enumerate(entries):
+        result[..., index] = entry
+    return result
 
 
 def _columns(what: str, value: Any, size: int) -> list[Floats]:

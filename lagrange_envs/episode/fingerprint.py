@@ -10,7 +10,7 @@ from lagrange_envs.compiler.schedule import digest
 from lagrange_envs.compiler.trees import leaves
 from lagrange_envs.draws import Random
 from lagrange_envs.ops import Vector
-from lagrange_envs.physics.equations import Params, driven_joints
+from lagrange_envs.physics.equations import Params, driven_joints, source_digest
 from lagrange_envs.tasks import Task
 
 Result = TypeVar("Result")
@@ -94,11 +94,13 @@ def _record(task: Task) -> Fingerprint:
         sizes = {"q": size, "qd": size, "effort": len(driven_joints(equations)), "goal": len(goal), "rate": len(goal)}
         now = task.moment(p, *(_inputs(graph, name, count) for name, count in sizes.items()))
         features = {name: dict(parts) for name, parts in task.features(now).items()}
-        bounds, residuals = dict(task.residual_bounds(p)), dict(task.residuals(now))
-        results = [list(goal), features, bounds, residuals, task.limits(now), task.error(now)]
+        bounds = dict(task.residual_bounds(p))
+        residuals = {name: list(entries) for name, entries in task.residuals(now).items()}
+        limits = [tuple(pair) for pair in task.limits(now)]
+        results = [list(goal), features, bounds, residuals, limits, task.error(now)]
         results += [task.cost_terms(now, _inputs(graph, "weight", len(task.cost_weights)))]
         results += [task.dense_reward(now, graph.input("cost"))]
     names = [list(task.cost_weights), list(bounds), {name: len(entries) for name, entries in residuals.items()}]
     names += [{name: list(parts) for name, parts in features.items()}, list(task.goal_features)]
-    constants = [float(task.tolerance), task.goal_moves, task.has_goal_mode, equations.JOINTS, equations.Params._fields]
+    constants = [float(task.tolerance), task.goal_moves, task.has_goal_mode, source_digest(equations)]
     return Fingerprint(start, digest(leaves(results)), repr([names, constants]))

@@ -1,6 +1,7 @@
 """What a generated equations file provides."""
 
 import functools
+import hashlib
 import importlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -13,8 +14,8 @@ FORMAT = 1
 
 Result = TypeVar("Result")
 Matrix = Sequence[Vector]
-_sources: dict[str, bytes] = {}
-"""Each module's file, as it was when the module was last run."""
+_digests: dict[str, str] = {}
+"""Of each module's file, as it was when the module was last run."""
 
 
 class Params(Protocol):
@@ -100,9 +101,17 @@ def refresh_equations(equations: Any) -> None:
     On first sight there is no telling what the import read, so it is run again then too.
     """
     path = Path(getattr(equations, "__file__", None) or "")
-    if path.is_file() and _sources.get(equations.__name__) != (source := path.read_bytes()):
+    if not path.is_file():
+        return
+    digest = hashlib.sha256(path.read_bytes()).hexdigest()
+    if digest != source_digest(equations):
         equations.__loader__.exec_module(equations)
-        _sources[equations.__name__] = source
+        _digests[equations.__name__] = digest
+
+
+def source_digest(equations: Equations) -> str:
+    """Changes whenever the system is derived again with another result."""
+    return _digests.get(equations.__name__, "")
 
 
 def cached_by_equations(function: Callable[..., Result]) -> Callable[..., Result]:

@@ -31,8 +31,8 @@ def parameter_extremes(
 
 def check_randomize(nominal: Model, options: Options) -> None:
     """Refuse now the ranges that would close a joint's travel or be too stiff, not at some later reset."""
+    equations = nominal.equations
     if options.randomize:
-        equations = nominal.equations
         lowest, highest = parameter_extremes(equations, nominal.values, options.randomize)
         check_ranges(equations, lowest, highest)
         random, low, high = np.random.default_rng(0), np.atleast_2d(lowest), np.atleast_2d(highest)

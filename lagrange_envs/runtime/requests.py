@@ -59,7 +59,7 @@ def parse_request(
     given = check_mapping("reset's options", given, ("state", "goal", "reset_mask") if envs else ("state", "goal"))
     mask = None if given.get("reset_mask") is None else parse_mask(given["reset_mask"], *envs)
     wanted = {}
-    for name, size in (("state", 2 * len(task.equations.JOINTS)), ("goal", 2)):
+    for name, size in (("state", 2 * len(nominal.equations.JOINTS)), ("goal", 2)):
         if given.get(name) is not None:
             if name == "goal" and not task.route_size:
                 raise ValueError("This task has no goal, so reset takes no 'goal'. Valid choices: state.")
@@ -68,8 +68,8 @@ def parse_request(
             if value.shape not in shapes:
                 raise ValueError(f"{name} must have shape {' or '.join(map(str, shapes))}, not {value.shape}.")
     if "state" in wanted:
-        extremes = parameter_extremes(task.equations, nominal.values, options.randomize)
-        check_within_stops(task.equations, wanted["state"], extremes, mask)
+        extremes = parameter_extremes(nominal.equations, nominal.values, options.randomize)
+        check_within_stops(nominal.equations, wanted["state"], extremes, mask)
     return wanted, mask
 
 

@@ -17,8 +17,9 @@ from lagrange_envs.episode.fingerprint import check_unchanged
 from lagrange_envs.episode.options import Options, changed_options, check_size, parse_options
 from lagrange_envs.episode.setup import conditions_for, settings_for, stages_needed, structure_for
 from lagrange_envs.episode.state import Plant, Setup, seeded_state
-from lagrange_envs.errors import LARGEST, SimulationError
-from lagrange_envs.physics.equations import driven_joints, refresh_equations
+from lagrange_envs.errors import SimulationError
+from lagrange_envs.physics.equations import Equations, driven_joints, refresh_equations
+from lagrange_envs.physics.integrator import has_diverged
 from lagrange_envs.physics.parameters import default_values, updated_values
 from lagrange_envs.physics.substeps import MAX_SUBSTEPS
 from lagrange_envs.runtime import requests
@@ -46,7 +47,8 @@ class Simulation:
         self.options = options = parse_options(system, keywords, batched)
         check_size(options, count, len(driven_joints(equations)))
         self.task = system.tasks[options.task](equations)
-        self.nominal = self.model_with(default_values(equations), params)
+        values = updated_values(equations, default_values(equations), params, count if batched else None)
+        self.nominal = Model(equations, values, options.dt, options.substeps)
         check_randomize(self.nominal, options)
 
         self.started = self.seeded = False
@@ -60,12 +62,17 @@ class Simulation:
         self._build({"plant": plant_fields(self.nominal)})
 
     @property
+    def equations(self) -> Equations:
+        """Refuses if the system was derived again since, as the kernels hold the old physics."""
+        return self.nominal.equations
+
+    @property
     def _envs(self) -> tuple[int, ...]:
         return (self.count,) if self.batched else ()
 
     def _build(self, stored: Mapping[str, Mapping[str, Any]]) -> None:
         """Make the tables, with any `stored` fields in place of blank ones, and the kernels."""
-        task, options, equations = self.task, self.options, self.task.equations
+        task, options, equations = self.task, self.options, self.equations
         structure, width = structure_for(task, options), lane_width(equations, self.count, options.precision)
         shared = self._shared_fields()
         blank = Plant(equations.Params(*default_values(equations)), 1.0)
@@ -124,15 +131,14 @@ class Simulation:
             tables["plant"].unshare()
             tables["nominal"] = Table(tables["plant"].layout, self.count, plant_fields(self.nominal))
 
-        work = self.count * int(np.max(self.nominal.substeps)) * (self.system.equations.OPERATIONS + 20)
+        work = self.count * int(np.max(self.nominal.substeps)) * (self.equations.OPERATIONS + 20)
         threads = min(self.options.threads, work // LEAST_WORK, os.cpu_count() or 1)
         self._step: Call = self._kernels.step.bind(tables, batched, threads)
         self._reset: Call = self._kernels.reset.bind(tables, batched)
 
     def model_with(self, values: Floats, changes: Mapping[str, Any] | None) -> Model:
-        equations = self.task.equations
-        values = updated_values(equations, values, changes, self.count if self.batched else None)
-        return Model(equations, values, self.options.dt, self.options.substeps)
+        values = updated_values(self.equations, values, changes, self.count if self.batched else None)
+        return Model(self.equations, values, self.options.dt, self.options.substeps)
 
     def reset(self, seed: Any, options: Any, entropy: Callable[[], int]) -> NDArray[np.float32]:
         """Every env's observation. Envs that have never had a seed take theirs as if it were `entropy()`."""
@@ -228,9 +234,10 @@ class Simulation:
             env = np.argmax(self.tables["plant"].read("substeps") > MAX_SUBSTEPS)
             raise too_stiff(f"The parameters that randomize drew for {self._name(env)}", self.options.dt)
         episode = self.tables["episode"]
-        is_sound = np.abs(np.hstack([episode.read("q"), episode.read("qd")])).sum(axis=1) < LARGEST
-        if not is_sound.all():
-            raise diverged(f"The motion of {self._name(is_sound.argmin())}", self.options.substeps)
+        with np.errstate(all="ignore"):
+            is_lost = np.asarray(has_diverged(list(episode.read("q").T), list(episode.read("qd").T)))
+        if is_lost.any():
+            raise diverged(f"The motion of {self._name(is_lost.argmax())}", self.options.substeps)
         raise SimulationError(
             f"The reward or a feature of {type(self.task).__name__} is not finite: check the task's formulas."
         )
