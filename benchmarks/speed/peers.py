@@ -57,6 +57,8 @@ def cart_batch_rows(optional: OptionalPeers) -> Iterator[Row]:
     for task in ("swingup", "balance"):
         ours = c.batch(CART, 4096, task=task)
         yield from compare(f"4,096 carts, `{task}`", ours, peers, {"Gymnasium": 5, "PufferLib": 2})
+        ours = c.batch(CART, 4096, task=task, precision="float32")
+        yield from compare(f"4,096 carts, `{task}`, float32", ours, peers, {"Gymnasium": 8})
     ours = c.batch(CART, 4096, **RANDOMIZED)
     yield from compare("4,096 carts, `randomize` and `action_delay`", ours, peers, {"Gymnasium": 3})
     peers = cart_pole_batches(65_536, optional, threads=2, scan=True)
@@ -81,8 +83,8 @@ def peer_rows(optional: OptionalPeers) -> Iterator[Row]:
         ours, theirs = c.forward_dynamics(count)
         yield row(f"`forward_dynamics`, {name}", ours, {"Pinocchio": theirs}, goal)
     imports = {"import gymnasium, numba": c.new_process("import gymnasium, numba")}
-    for name, id in (("cart", CART), ("excavator", EXCAVATOR)):
-        yield row(f"new process to first step, {name}", c.first_step(id), imports, 1 / 3, rounds=5)
+    for name, id, most in (("cart", CART, 2.5), ("excavator", EXCAVATOR, 3)):
+        yield row(f"new process to first step, {name}", c.first_step(id), imports, 1 / most, rounds=5)
         yield row(f"the same with an empty cache, {name}", c.first_step(id, cold=True), imports, 1 / 30, rounds=2)
 
 
