@@ -82,6 +82,20 @@ def test_workers_fill_an_empty_cache_at_once_and_a_damaged_file_is_replaced(tmp_
     assert compilations() == 0
 
 
+def test_a_warm_start_gives_the_same_results_without_numbas_compiler(tmp_path):
+    code = f"""
+import sys, gymnasium, lagrange_envs.control
+envs = gymnasium.make_vec("{CART}", 50_000, threads=2)
+envs.reset(seed=0)
+print(envs.step(envs.action_space.high)[1].sum())
+env = gymnasium.make("{CART}")
+print(lagrange_envs.control.make_controller("ilqr", env, horizon=0.2, starts=1)(env.reset(seed=0)[0]))
+print("numba.np.arraymath" in sys.modules)
+"""
+    first, warm = (output(launch(code, tmp_path)) for _ in range(2))
+    assert warm == [*first[:2], "False"]
+
+
 def test_the_cache_is_not_stale_after_an_upgrade(install):
     assert output(launch(TIP, install)) == ["[1.0, 0.5]"]
     callee = install / "lagrange_envs/compiler/backends/numba/elementary.py"

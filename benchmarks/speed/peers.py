@@ -101,7 +101,7 @@ def sweep(optional: OptionalPeers, progress: Callable[[Any], Any]) -> dict[int, 
 def plot_sweep(results: dict[int, dict[str, Timing]], path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure((7, 4), layout="constrained")
+    figure = Figure((9, 4), layout="constrained")
     axes = figure.subplots()
     for name in dict.fromkeys(name for timings in results.values() for name in timings):
         points = [(count, 1 / timings[name].seconds) for count, timings in results.items() if name in timings]
@@ -110,6 +110,6 @@ def plot_sweep(results: dict[int, dict[str, Timing]], path: Path) -> None:
         axes.loglog(*zip(*points, strict=True), "o-" if is_ours else ".--", label=label, linewidth=1 + is_ours)
     axes.set(xlabel="envs in the batch", ylabel="env-steps a second")
     axes.grid(alpha=0.3)
-    axes.legend(fontsize="small")
+    figure.legend(fontsize="small", loc="outside right upper")
     with replacing(path) as draft:
         figure.savefig(draft, dpi=110)

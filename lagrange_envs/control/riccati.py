@@ -5,7 +5,6 @@ import inspect
 import sys
 from typing import Any
 
-import numba
 import numpy as np
 from numba import types
 from numba.extending import register_jitable
@@ -24,7 +23,7 @@ def backward_pass(states: int, efforts: int, outputs: int) -> Any:
     matrix, cube = types.float64[:, ::1], types.float64[:, :, ::1]
     signature = types.void(matrix, cube, matrix, types.float64, cube, matrix)
     name = unique_name("backward_pass", f"{inspect.getsource(sys.modules[__name__])}{sizes}")
-    return compile_cached(functools.partial(numba.njit, nogil=True), _backward_pass, signature, name, **sizes)
+    return compile_cached(_backward_pass, signature, name, **sizes)
 
 
 def _backward_pass(

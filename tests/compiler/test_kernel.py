@@ -111,7 +111,7 @@ def test_the_cache_is_bounded_and_keeps_what_was_used_last(tmp_path, monkeypatch
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(cache, "MOST_ENTRIES", 3)
     for name in ("kept", "first", "second", "kept", "third"):
-        cache.compile_cached(numba.cfunc, one, "int64()", f"{name}_entry")
+        cache.compile_cached(one, "int64()", f"{name}_entry")
     names = {path.name.split(".")[1].partition("_")[0] for path in tmp_path.rglob("*.*") if path.is_file()}
     assert names == {"kept", "second", "third"}
 

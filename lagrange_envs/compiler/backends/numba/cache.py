@@ -5,17 +5,19 @@ import functools
 import hashlib
 import os
 import types
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import llvmlite.binding
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 MOST_ENTRIES = 400
 """In each folder. Beyond this, those that have gone unused the longest are removed."""
 SEAL = ".ok"
 """Beside each of numba's files lies an empty one, named after it and a digest of its content."""
+OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
 
 
 @functools.cache
@@ -38,18 +40,30 @@ def unique_name(name: str, content: str) -> str:
     return f"{name}_{hashlib.sha256(f'{content}{_toolchain()}'.encode()).hexdigest()[:20]}"
 
 
-def compile_cached(decorator: Callable[..., Any], function: Any, signature: Any, name: str, **names: Any) -> Any:
-    """`decorator(signature)(function)`, kept under a `unique_name`, with `names` among the function's globals."""
+class _QuickCache(FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first import all that it can compile, SciPy's BLAS too, which is a third of a warm start."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+def compile_cached(function: Any, signature: Any, name: str, **names: Any) -> Any:
+    """`function` compiled to run without the GIL, and kept under a `unique_name`. `names` join its globals."""
     copy: Any = types.FunctionType(function.__code__, function.__globals__ | names)
     copy.__name__ = copy.__qualname__ = name
     if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
         return copy
     try:
-        folder = Path(str(numba.njit(cache=True)(copy).stats.cache_path))
+        cache = _QuickCache(copy)
+        folder = Path(cache.cache_path)
         files = _sound_files(folder, name)
-        compiled = decorator(signature, error_model="numpy", cache=True)(copy)
+        compiled: Any = numba.njit(**OPTIONS)(copy)
+        compiled._cache = cache
+        compiled.compile(signature)
+        compiled.disable_compile()
     except (RuntimeError, OSError):  # nowhere to keep a cache
-        return decorator(signature, error_model="numpy")(copy)
+        return numba.njit(signature, **OPTIONS)(copy)
     with contextlib.suppress(OSError):  # another process may be removing the same files
         _seal(folder, name)
         if not files:

@@ -116,5 +116,4 @@ def _enter(plan: int, arrays: int, count: int, length: int) -> int:
 def driver() -> Any:
     """`_enter`, which runs without the GIL. Its entry point skips the dispatcher's matching of types."""
     signature = numba.int64(*[numba.int64] * 4)
-    without_gil = functools.partial(numba.njit, nogil=True)
-    return compile_cached(without_gil, _enter, signature, unique_name("driver", np.__version__)).get_overload(signature)
+    return compile_cached(_enter, signature, unique_name("driver", np.__version__)).get_overload(signature)

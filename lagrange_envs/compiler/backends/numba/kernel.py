@@ -116,7 +116,7 @@ def _address(name: str, program: Program, usual: Usual | None = None) -> int:
         return numba.int64(), generate
 
     if name not in _loaded:
-        _loaded.setdefault(name, compile_cached(numba.njit, _shell, numba.int64(), name, address=address_of_program))
+        _loaded.setdefault(name, compile_cached(_shell, numba.int64(), name, address=address_of_program))
     return _loaded[name]()
 
 

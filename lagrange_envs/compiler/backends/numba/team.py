@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from numba.core.types.function_type import CompileResultWAP
 from numba.extending import register_jitable
 
 from lagrange_envs.compiler.backends.numba.cache import compile_cached, unique_name
@@ -88,11 +89,11 @@ def _help(job: int, thread: int) -> None:
 
 @functools.cache
 def _compiled() -> tuple[Any, Any]:
-    integer, without_gil = numba.int64, functools.partial(numba.njit, nogil=True)
-    return (
-        compile_cached(numba.cfunc, _share, integer(integer, integer, integer), unique_name("share", "")),
-        compile_cached(without_gil, _help, numba.void(integer, integer), unique_name("help", "")),
-    )
+    """`_share` with an address that machine code can call, and `_help`."""
+    signature = numba.int64(*[numba.int64] * 3)
+    share = compile_cached(_share, signature, unique_name("share", "")).get_compile_result(signature)
+    helper = compile_cached(_help, numba.void(numba.int64, numba.int64), unique_name("help", ""))
+    return CompileResultWAP(share), helper
 
 
 class Team:
