@@ -94,8 +94,7 @@ def _record(task: Task) -> Fingerprint:
         sizes = {"q": size, "qd": size, "effort": len(driven_joints(equations)), "goal": len(goal), "rate": len(goal)}
         now = task.moment(p, *(_inputs(graph, name, count) for name, count in sizes.items()))
         features = {name: dict(parts) for name, parts in task.features(now).items()}
-        bounds = dict(task.residual_bounds(p))
-        residuals = {name: list(entries) for name, entries in task.residuals(now).items()}
+        bounds, residuals = dict(task.residual_bounds(p)), dict(task.residuals(now))
         limits = [tuple(pair) for pair in task.limits(now)]
         results = [list(goal), features, bounds, residuals, limits, task.error(now)]
         results += [task.cost_terms(now, _inputs(graph, "weight", len(task.cost_weights)))]

@@ -6,17 +6,15 @@ from typing import Any, NoReturn
 
 import numpy as np
 from gymnasium.error import ResetNeeded
-from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
-from lagrange_envs.compiler.arguments import Slot, Usual, WrongArgument
+from lagrange_envs.compiler.arguments import WrongArgument
 from lagrange_envs.compiler.kernel import Call
-from lagrange_envs.compiler.table import Layout, Table
+from lagrange_envs.compiler.table import Table
 from lagrange_envs.draws import keys_from_seeds
 from lagrange_envs.episode.fingerprint import check_unchanged
 from lagrange_envs.episode.options import Options, changed_options, check_size, parse_options
-from lagrange_envs.episode.setup import conditions_for, settings_for, stages_needed, structure_for
-from lagrange_envs.episode.state import Plant, Setup, seeded_state
+from lagrange_envs.episode.setup import stages_needed, structure_for
 from lagrange_envs.errors import SimulationError
 from lagrange_envs.physics.equations import Equations, driven_joints, refresh_equations
 from lagrange_envs.physics.integrator import has_diverged
@@ -26,7 +24,7 @@ from lagrange_envs.runtime import requests
 from lagrange_envs.runtime.env_kernels import Form, Status, env_kernels, record_arrays
 from lagrange_envs.runtime.model import Floats, Model, diverged, too_stiff
 from lagrange_envs.runtime.plant import check_randomize, plant_fields
-from lagrange_envs.runtime.store import lane_width, state_fields
+from lagrange_envs.runtime.store import lane_width, make_tables, shared_fields, usual_case
 from lagrange_envs.system import System
 
 FAULTS = int(Status.BAD_ACTION | Status.FAILED | Status.TOO_STIFF)
@@ -74,23 +72,16 @@ class Simulation:
         """Make the tables, with any `stored` fields in place of blank ones, and the kernels."""
         task, options, equations = self.task, self.options, self.equations
         structure, width = structure_for(task, options), lane_width(equations, self.count, options.precision)
-        shared = self._shared_fields()
-        blank = Plant(equations.Params(*default_values(equations)), 1.0)
-        setup = Setup(task, structure, settings_for(task, options, ()), blank, conditions_for(task, options))
-        own = state_fields(equations, seeded_state(setup, 0))
-        own |= {"nominal": own["plant"], "wanted": {"state": np.zeros(2 * len(equations.JOINTS)), "goal": np.zeros(2)}}
-        layouts = {name: Layout.like(fields, options.precision, width) for name, fields in own.items()}
-        layouts |= {name: Layout.like(fields, options.precision, None) for name, fields in shared.items()}
-        self.tables = {name: Table(layout, self.count, {}) for name, layout in layouts.items()}
-        for name in ("conditions", *stored):
-            self.tables[name] = Table(layouts[name], self.count, stored.get(name, own[name]))
+        shared = shared_fields(task, options, self.stages)
+        self.tables = make_tables(task, options, self.count, width, shared, stored)
+        layouts = tuple((name, table.layout) for name, table in self.tables.items())
 
         wanted = {*options.extra_info, *(("state", "effort", "goal") if callable(options.reward) else ())}
         self._records = {name: array for name, array in record_arrays(task).items() if name in wanted}
         self.records: dict[str, NDArray[Any]] = {}
         """What the last step handed back beside its usual results."""
-        usual = self._usual(shared) if width > 1 else None
-        form = Form(structure, tuple(self._records), options.precision, width, tuple(layouts.items()), usual)
+        usual = usual_case(self.tables, shared, self.stages) if width > 1 else None
+        form = Form(structure, tuple(self._records), options.precision, width, layouts, usual)
         self._kernels = env_kernels(task, form)
         self._has_more_arrays = bool(self._records) or structure.is_delayed
         self.observation_shape = (*self._envs, len(structure.observed))
@@ -99,29 +90,11 @@ class Simulation:
         self._everyone = None if self.batched else np.zeros(1, np.int64)
         self.connect()
 
-    def _usual(self, shared: Mapping[str, Mapping[str, Any]]) -> Usual:
-        """The batch as it is made, which most never change."""
-        renewed = {"plant": "renews_plant", "conditions": "renews_conditions"}
-        tables = [name for name, stage in renewed.items() if self.tables[name].shared and stage not in self.stages]
-        fields = [
-            (Slot(table, name), value) for table in ("settings", "autoreset") for name, value in shared[table].items()
-        ]
-        return Usual(tuple(tables), tuple((slot, value) for slot, value in fields if isinstance(value, bool)))
-
-    def _shared_fields(self) -> dict[str, dict[str, Any]]:
-        task, options, mode = self.task, self.options, self.options.autoreset_mode
-        return {
-            "settings": settings_for(task, options, self.stages)._asdict(),
-            "next_conditions": conditions_for(task, options)._asdict(),
-            "autoreset": {"next_step": mode == AutoresetMode.NEXT_STEP, "same_step": mode == AutoresetMode.SAME_STEP},
-            "asked": {"has_state": False, "has_goal": False},
-        }
-
     def connect(self, new_options: bool = True) -> None:
         """Bind the kernels to the tables. Needed again whenever a table has moved or an option has changed."""
         tables, batched = self.tables, self.batched
         if new_options:
-            for name, fields in self._shared_fields().items():
+            for name, fields in shared_fields(self.task, self.options, self.stages).items():
                 tables[name].write_all(fields)
         tables["episode"].unshare()
         if "renews_conditions" in self.stages:

@@ -4,11 +4,18 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from gymnasium.vector import AutoresetMode
 
 from lagrange_envs.compiler.angles import angle_parts, with_sincos
+from lagrange_envs.compiler.arguments import Slot, Usual
 from lagrange_envs.compiler.kernel import vector_bytes
-from lagrange_envs.episode.state import Conditions, Plant, State
+from lagrange_envs.compiler.table import Layout, Table
+from lagrange_envs.episode.options import Options
+from lagrange_envs.episode.setup import conditions_for, settings_for, structure_for
+from lagrange_envs.episode.state import Conditions, Plant, Setup, State, seeded_state
 from lagrange_envs.physics.equations import Equations
+from lagrange_envs.physics.parameters import default_values
+from lagrange_envs.tasks import Task
 
 Fields = Mapping[str, Any]
 NOT_IN_EPISODE = ("queue", "plant", "conditions")
@@ -20,6 +27,44 @@ def lane_width(equations: Equations, count: int, precision: str) -> int:
         return 1
     size = 128 if equations.OPERATIONS < 30 else vector_bytes()
     return size // np.dtype(precision).itemsize
+
+
+def make_tables(
+    task: Task, options: Options, count: int, width: int, shared: Mapping[str, Fields], stored: Mapping[str, Fields]
+) -> dict[str, Table]:
+    """Each env's own tables, blank but for the `stored` fields, and blank ones for the `shared` fields."""
+    equations = task.equations
+    blank = Plant(equations.Params(*default_values(equations)), 1.0)
+    setup = Setup(
+        task, structure_for(task, options), settings_for(task, options, ()), blank, conditions_for(task, options)
+    )
+    own = state_fields(equations, seeded_state(setup, 0))
+    own |= {"nominal": own["plant"], "wanted": {"state": np.zeros(2 * len(equations.JOINTS)), "goal": np.zeros(2)}}
+    layouts = {name: Layout.like(fields, options.precision, width) for name, fields in own.items()}
+    layouts |= {name: Layout.like(fields, options.precision, None) for name, fields in shared.items()}
+    filled = {"conditions": own["conditions"], **stored}
+    return {name: Table(layout, count, filled.get(name, {})) for name, layout in layouts.items()}
+
+
+def shared_fields(task: Task, options: Options, stages: frozenset[str]) -> dict[str, dict[str, Any]]:
+    """Table → field → value, for what is the same in all envs."""
+    mode = options.autoreset_mode
+    return {
+        "settings": settings_for(task, options, stages)._asdict(),
+        "next_conditions": conditions_for(task, options)._asdict(),
+        "autoreset": {"next_step": mode == AutoresetMode.NEXT_STEP, "same_step": mode == AutoresetMode.SAME_STEP},
+        "asked": {"has_state": False, "has_goal": False},
+    }
+
+
+def usual_case(tables: Mapping[str, Table], shared: Mapping[str, Fields], stages: frozenset[str]) -> Usual:
+    """The batch as it is made, which most never change."""
+    renewed = {"plant": "renews_plant", "conditions": "renews_conditions"}
+    fixed = [name for name, stage in renewed.items() if tables[name].shared and stage not in stages]
+    fields = [
+        (Slot(table, name), value) for table in ("settings", "autoreset") for name, value in shared[table].items()
+    ]
+    return Usual(tuple(fixed), tuple((slot, value) for slot, value in fields if isinstance(value, bool)))
 
 
 def state_fields(equations: Equations, state: State) -> dict[str, dict[str, Any]]:
