@@ -10,6 +10,7 @@ from lagrange_envs.compiler.arguments import Argument, Array, Carried, StepIndex
 from lagrange_envs.compiler.derivatives import jvp
 from lagrange_envs.compiler.graph import Graph
 from lagrange_envs.compiler.kernel import Kernel
+from lagrange_envs.episode.features import moment_of
 from lagrange_envs.episode.fingerprint import cached_by_task
 from lagrange_envs.ops import Number, Vector, clip, dot, maximum, where
 from lagrange_envs.physics.equations import driven_joints
@@ -43,12 +44,10 @@ def stage(task: Task, formulas: Formulas, knot: Vector, target: Vector) -> Momen
 @cached_by_task
 def output_count(task: Task) -> int:
     """Of a step's next state and `planned_residuals` together."""
-    equations, n = task.equations, len(task.equations.JOINTS)
     with Graph().recording() as graph:
         x = graph.input("anything")
-        p = equations.Params(*[x] * len(equations.PARAMETERS))
-        now = task.moment(p, [x] * n, [x] * n, [x] * len(driven_joints(equations)), [x, x], [x, x])
-        return 2 * n + len(planned_residuals(task, now, [x] * len(task.cost_weights)))
+        residuals = planned_residuals(task, moment_of(task, x), [x] * len(task.cost_weights))
+    return 2 * len(task.equations.JOINTS) + len(residuals)
 
 
 @cached_by_task

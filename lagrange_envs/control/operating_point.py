@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from lagrange_envs.control.models import joint_ranges, middle_pose
-from lagrange_envs.runtime.model import Floats, Model
+from lagrange_envs.runtime.model import Floats, Model, stacked
 from lagrange_envs.tasks import Moment, Task
 
 SAMPLES, POLISHED, SETTLING_STEPS = 256, 3, 12
@@ -102,7 +102,7 @@ class Statics:
 
     def loads(self, q: Floats) -> Floats:
         """G, (…, n). Unlike the model's, it is NaN and no error in a pose that the equations do not cover."""
-        return _stacked(self.model.equations.gravity_forces(_columns(q), self.model.p), q)
+        return stacked(self.model.equations.gravity_forces(_columns(q), self.model.p), q.shape[:-1])
 
     def effort(self, q: Floats) -> Floats:
         return self.loads(q)[..., self.driven]
@@ -118,7 +118,7 @@ class Statics:
         """(…, k): none is negative in an equilibrium within the efforts' and the task's limits."""
         now = self._moment(q)
         limits = [value / (LIMIT_SHARE * bound) for value, bound in self.task.limits(now)]
-        shares, imbalance = _stacked([*now.effort, *limits], q), self.imbalance(q)
+        shares, imbalance = stacked([*now.effort, *limits], q.shape[:-1]), self.imbalance(q)
         # An equation for each free joint would be singular where a joint bears no load in any pose.
         return np.concatenate([1 - shares, 1 + shares, BALANCED - imbalance, BALANCED + imbalance], axis=-1)
 
@@ -175,14 +175,6 @@ def _cost(task: Task, now: Moment, weights: Mapping[str, float]) -> Floats:
 
 def _columns(array: Floats) -> list[Any]:
     return list(array.transpose(-1, *range(array.ndim - 1)))
-
-
-def _stacked(columns: Any, q: Floats) -> Floats:
-    """(…, k), from k columns, any of which may be one number for all the poses q."""
-    result = np.empty((*q.shape[:-1], len(columns)))
-    for index, column in enumerate(columns):
-        result[..., index] = column
-    return result
 
 
 def _slopes(function: Callable[[Floats], Floats], q: Floats) -> Floats:

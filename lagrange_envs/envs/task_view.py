@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lagrange_envs.errors import as_floats, check_finite
-from lagrange_envs.ops import Vector
 from lagrange_envs.plain import FrozenDict
-from lagrange_envs.runtime.model import Floats, Model
+from lagrange_envs.runtime.model import Floats, Model, stacked
 from lagrange_envs.tasks import Task
 
 
@@ -35,7 +34,7 @@ class TaskView:
         velocity = _columns("goal_velocity", goal_velocity, 2)[: len(point)]
         batch = np.broadcast_shapes(model.values.shape[:-1], *(column.shape for column in (*x, *u, *point, *velocity)))
         now = task.moment(model.p, x[:n], x[n:], u, point, velocity)
-        return {name: _stacked(entries, batch) for name, entries in task.residuals(now).items()}
+        return {name: stacked(entries, batch) for name, entries in task.residuals(now).items()}
 
     def cost(
         self, state: ArrayLike, effort: ArrayLike, goal: ArrayLike | None = None, goal_velocity: ArrayLike = (0, 0)
@@ -43,13 +42,6 @@ class TaskView:
         """(…,), from the arguments of `residuals`."""
         residuals = self.residuals(state, effort, goal, goal_velocity)
         return sum(weight * (residuals[name] ** 2).sum(axis=-1) for name, weight in self.cost_weights.items())
-
-
-def _stacked(entries: Vector, batch: tuple[int, ...]) -> Floats:
-    result = np.empty((*batch, len(entries)))
-    for index, entry in enumerate(entries):
-        result[..., index] = entry
-    return result
 
 
 def _columns(what: str, value: Any, size: int) -> list[Floats]:

@@ -7,7 +7,7 @@ from lagrange_envs.draws import Stream
 from lagrange_envs.episode.periodicity import periodic_joints
 from lagrange_envs.episode.servo import position_servo, velocity_servo
 from lagrange_envs.episode.state import Conditions, Setup, State
-from lagrange_envs.ops import Number, Vector, clip, floor, minimum, sincos, where
+from lagrange_envs.ops import Boolean, Number, Vector, clip, floor, logical_not, minimum, sincos, where
 from lagrange_envs.physics import integrator
 from lagrange_envs.physics.equations import Equations, Matrix, Params, driven_joints
 from lagrange_envs.physics.integrator import Push, Timing
@@ -20,6 +20,11 @@ def action_ranges(equations: Equations, p: Params, kind: str) -> Matrix:
         return [equations.joint_ranges(p)[index] for index in driven_joints(equations)]
     sizes = {"effort": equations.effort_limits(p), "velocity": equations.speed_ranges(p)}
     return [(-size, size) for size in sizes.get(kind, [1.0] * len(driven_joints(equations)))]
+
+
+def is_no_choice(action: Number, choices: Number) -> Boolean:
+    """Whether a discrete action is anything but a whole number below `choices`."""
+    return logical_not((action >= 0) & (action < choices) & (action == floor(action)))
 
 
 def neutral_action(state: State) -> Vector:

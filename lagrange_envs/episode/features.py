@@ -46,13 +46,17 @@ def default_features(task: Task) -> list[str]:
 @cached_by_task
 def feature_labels(task: Task) -> dict[str, tuple[str, ...]]:
     """Each feature's component labels."""
-    equations = task.equations
     with Graph().recording() as graph:
         x = graph.input("anything")
-        joints, efforts = [x] * len(equations.JOINTS), [x] * len(driven_joints(equations))
-        point = [x, x] if task.route_size else []
-        now = task.moment(equations.Params(*[x] * len(equations.PARAMETERS)), joints, joints, efforts, point, point)
-        return {name: tuple(parts) for name, parts in all_features(task, now, now, efforts, x).items()}
+        now = moment_of(task, x)
+        return {name: tuple(parts) for name, parts in all_features(task, now, now, now.effort, x).items()}
+
+
+def moment_of(task: Task, x: Number) -> Moment:
+    """With `x` for every number, to learn the names and sizes of what a task gives."""
+    equations, point = task.equations, [x, x] if task.route_size else []
+    joints, efforts = [x] * len(equations.JOINTS), [x] * len(driven_joints(equations))
+    return task.moment(equations.Params(*[x] * len(equations.PARAMETERS)), joints, joints, efforts, point, point)
 
 
 class Selection(NamedTuple):

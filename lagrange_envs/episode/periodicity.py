@@ -1,11 +1,11 @@
 """Decides which hinges may be taken modulo a whole turn."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
+from lagrange_envs.compiler.trees import leaves
 from lagrange_envs.episode.fingerprint import cached_by_task
 from lagrange_envs.physics.equations import Params, driven_joints
 from lagrange_envs.physics.parameters import default_values
@@ -41,7 +41,7 @@ def periodic_joints(task: Task) -> tuple[bool, ...]:
 
     with np.errstate(all="ignore"):
         now = task.moment(p, q, draw(size), draw(len(driven_joints(equations))), point, point)
-        results = np.array(np.broadcast_arrays(q[0], *_numbers(_what_matters(task, now, p)))[1:], float)
+        results = np.array(np.broadcast_arrays(q[0], *leaves(_what_matters(task, now, p)))[1:], float)
         same = np.isclose(results[:, 1:], results[:, :1], rtol=1e-9, atol=1e-9, equal_nan=True).all(axis=(0, 2))
     return tuple(index in hinges and bool(same[hinges.index(index)]) for index in range(size))
 
@@ -62,11 +62,3 @@ def _what_matters(task: Task, now: Moment, p: Params) -> list[Any]:
     margins = [abs(value) - bound for value, bound in task.limits(now)]
     motion = task.equations.dynamics(now.q, now.qd, p), now.tip
     return [motion, terms, margins, task.error(now), task.dense_reward(now, sum(terms))]
-
-
-def _numbers(tree: Any) -> Iterator[Any]:
-    if isinstance(tree, list | tuple):
-        for branch in tree:
-            yield from _numbers(branch)
-    else:
-        yield tree

@@ -7,8 +7,9 @@ from lagrange_envs.compiler.derivatives import jvp
 from lagrange_envs.draws import Stream
 from lagrange_envs.episode.features import all_features
 from lagrange_envs.episode.state import Setup, State, goal_at
-from lagrange_envs.ops import Boolean, Vector, logical_not
+from lagrange_envs.ops import Boolean, Vector
 from lagrange_envs.physics.formulas import halves
+from lagrange_envs.physics.vectors import too_large
 from lagrange_envs.tasks import Moment
 
 FLOAT32_LIMIT = 3e38
@@ -35,7 +36,8 @@ def sense(setup: Setup, state: State, true: Moment) -> Sensed:
         features = all_features(setup.task, measured, true, state.previous_action, time)
         own, observed = setup.task.features(measured), setup.structure.observed
         values = [features[name][label] for name, label in observed]
-        return Sensed(values, _any_undefined([features[name][label] for name, label in observed if name in own]))
+        own_values = [features[name][label] for name, label in observed if name in own]
+        return Sensed(values, too_large(own_values, FLOAT32_LIMIT))
 
     def observe_with_noise() -> Sensed:
         values, deviations = [*true.q, *true.qd], state.conditions.sensor_noise
@@ -48,8 +50,5 @@ def sense(setup: Setup, state: State, true: Moment) -> Sensed:
 
 def has_undefined_feature(setup: Setup, now: Moment) -> Boolean:
     """Among all of the task's own, observed or not."""
-    return _any_undefined([value for parts in setup.task.features(now).values() for value in parts.values()])
-
-
-def _any_undefined(values: Vector) -> Boolean:
-    return logical_not(sum(abs(value) for value in values) < FLOAT32_LIMIT)
+    values = [value for parts in setup.task.features(now).values() for value in parts.values()]
+    return too_large(values, FLOAT32_LIMIT)

@@ -1,7 +1,7 @@
 """Linear algebra on short lists of `Number`s, unrolled when a kernel is recorded."""
 
 from lagrange_envs.compiler.graph import apply
-from lagrange_envs.ops import Number, Vector, dot, maximum
+from lagrange_envs.ops import Boolean, Number, Vector, dot, logical_not, maximum
 from lagrange_envs.physics.equations import Matrix
 
 
@@ -33,3 +33,8 @@ def plus_diagonal(matrix: Matrix, diagonal: Vector) -> Matrix:
 def negligible(size: Number, share: float) -> Number:
     """That share of a size, or in float32 as much more as rounding may account for."""
     return maximum(share, 100 * apply("resolution", size)) * size
+
+
+def too_large(values: Vector, largest: float) -> Boolean:
+    """True for NaN too."""
+    return logical_not(sum(abs(value) for value in values) < largest)

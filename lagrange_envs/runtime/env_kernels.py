@@ -9,10 +9,11 @@ from lagrange_envs import episode
 from lagrange_envs.compiler.arguments import Argument, Array, Chosen, Usual
 from lagrange_envs.compiler.kernel import Kernel
 from lagrange_envs.compiler.table import Layout
+from lagrange_envs.episode.actuation import is_no_choice
 from lagrange_envs.episode.fingerprint import cached_by_task
 from lagrange_envs.episode.sensing import has_undefined_feature, moment, sense
 from lagrange_envs.episode.state import Conditions, Settings, Setup, State, Structure
-from lagrange_envs.ops import Vector, floor, logical_not, where
+from lagrange_envs.ops import Vector, logical_not, where
 from lagrange_envs.physics.equations import driven_joints
 from lagrange_envs.physics.substeps import MAX_SUBSTEPS
 from lagrange_envs.runtime.store import plant_from, state_fields, state_from
@@ -98,7 +99,7 @@ class Functions:
     def check_action(self, action: Any, settings: dict[str, Any], **others: Any) -> dict[str, Any]:
         if self._form.structure.action == "discrete":
             choices = settings["action_levels"] ** len(driven_joints(self._task.equations))
-            is_bad = logical_not((action >= 0) & (action < choices) & (action == floor(action)))
+            is_bad = is_no_choice(action, choices)
         else:
             is_bad = reduce(or_, (entry != entry for entry in action))
         return {"report": {Status.BAD_ACTION: is_bad}}

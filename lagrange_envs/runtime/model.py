@@ -1,7 +1,7 @@
 """The dynamics of one system at given parameters, on NumPy arrays."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NoReturn
@@ -104,13 +104,14 @@ class Model:
     @cached_property
     def effort_limits(self) -> Floats:
         """(m,): the largest force or torque on each driven joint."""
-        return _frozen(self._stacked(self.equations.effort_limits(self.p)))
+        return _frozen(stacked(self.equations.effort_limits(self.p), self.values.shape[:-1]))
 
     @cached_property
     def joint_limits(self) -> Floats:
         """(n, 2): each joint's low and high stop, infinite where it has none."""
         ranges = zip(self.equations.JOINTS, self.equations.joint_ranges(self.p), strict=True)
-        rows = [self._stacked(limits if joint.has_stops else (-np.inf, np.inf)) for joint, limits in ranges]
+        envs = self.values.shape[:-1]
+        rows = [stacked(limits if joint.has_stops else (-np.inf, np.inf), envs) for joint, limits in ranges]
         return _frozen(np.stack(rows, axis=-2))
 
     @cached_property
@@ -197,12 +198,6 @@ class Model:
         """The parameters as the generated equations and tasks take them."""
         return self.equations.Params(*self.values.T)
 
-    def _stacked(self, columns: Any) -> Floats:
-        stacked = np.empty((*self.values.shape[:-1], len(columns)))
-        for index, column in enumerate(columns):
-            stacked[..., index] = column
-        return stacked
-
     def bound(self, kernel: Kernel, table: Table | None = None) -> Call:
         """A kernel whose one table is `model`, bound to these parameters, or to a `table` of them repeated."""
         if table is not None and table is not self.table:
@@ -262,6 +257,14 @@ class Model:
         sizes = np.nan_to_num(np.abs(result), nan=np.inf).reshape(len(result), -1).max(axis=1)
         index = tuple(int(i) for i in np.unravel_index(sizes.argmax(), batch))
         raise diverged(f"The model at index {index}" if batch else "The model", self.fixed_substeps)
+
+
+def stacked(columns: Sequence[Any], batch: tuple[int, ...]) -> Floats:
+    """(*batch, k), from k columns that each broadcast to `batch`."""
+    result = np.empty((*batch, len(columns)))
+    for index, column in enumerate(columns):
+        result[..., index] = column
+    return result
 
 
 def too_stiff(what: str, dt: float) -> SimulationError:

@@ -9,10 +9,11 @@ from lagrange_envs.compiler.kernel import Kernel
 from lagrange_envs.compiler.table import Layout
 from lagrange_envs.compiler.trees import leaves
 from lagrange_envs.errors import LARGEST
-from lagrange_envs.ops import Boolean, Number, Vector, logical_not, where
+from lagrange_envs.ops import Number, Vector, where
 from lagrange_envs.physics.equations import Equations, cached_by_equations, driven_joints
 from lagrange_envs.physics.formulas import Formulas
 from lagrange_envs.physics.integrator import Timing
+from lagrange_envs.physics.vectors import too_large
 
 WIDTH = 8
 HUGE = 1e300
@@ -46,9 +47,7 @@ def formula_kernel(equations: Equations, name: str, inputs: tuple[str, ...], siz
 
     def formula(model: Any, result: Any, **values: Vector) -> dict[str, Any]:
         computed = getattr(formulas_in(equations, model), name)(**values)
-        is_wrong = _too_large(leaves(values), LARGEST) | _too_large(
-            leaves(computed), LARGEST if name == "step" else HUGE
-        )
+        is_wrong = too_large(leaves(values), LARGEST) | too_large(leaves(computed), LARGEST if name == "step" else HUGE)
         return {"result": computed if size is None else leaves(computed), "report": {1: is_wrong}}
 
     sizes = input_sizes(equations)
@@ -63,7 +62,7 @@ def rollout_kernel(equations: Equations) -> Kernel:
         model: Any, start: Vector, efforts: Vector, states: Any, current: Vector, step: Number
     ) -> dict[str, Any]:
         state = formulas_in(equations, model).step(where(step == 0, start, current), efforts)
-        return {"current": state, "states": state, "report": {1: _too_large(state, LARGEST)}}
+        return {"current": state, "states": state, "report": {1: too_large(state, LARGEST)}}
 
     sizes = input_sizes(equations)
     return _kernel(
@@ -88,7 +87,7 @@ def jacobian_kernel(equations: Equations, name: str) -> Kernel:
 
         point = [*state, *effort]
         _, slopes = jvp(formula, point, along(direction, len(point)), model)
-        return {"slopes": slopes, "report": {1: _too_large(point, LARGEST) | _too_large(slopes, HUGE)}}
+        return {"slopes": slopes, "report": {1: too_large(point, LARGEST) | too_large(slopes, HUGE)}}
 
     sizes = input_sizes(equations)
     return _kernel(
@@ -104,7 +103,3 @@ def jacobian_kernel(equations: Equations, name: str) -> Kernel:
 
 def _kernel(name: str, function: Callable[..., Any], equations: Equations, /, **arguments: Argument) -> Kernel:
     return Kernel(name, function, {"model": model_layout(equations)} | arguments, WIDTH)
-
-
-def _too_large(values: Vector, largest: float) -> Boolean:
-    return logical_not(sum(abs(value) for value in values) < largest)

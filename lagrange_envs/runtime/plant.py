@@ -31,7 +31,7 @@ def parameter_extremes(
 
 def check_randomize(nominal: Model, options: Options) -> None:
     """Refuse now the ranges that would close a joint's travel or be too stiff, not at some later reset."""
-    equations = nominal.equations
+    equations = nominal.equations  # which refuses an env whose system was derived again, with or without ranges
     if options.randomize:
         lowest, highest = parameter_extremes(equations, nominal.values, options.randomize)
         check_ranges(equations, lowest, highest)

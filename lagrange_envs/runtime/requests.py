@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lagrange_envs.episode.actuation import is_no_choice
 from lagrange_envs.episode.options import Options
 from lagrange_envs.errors import LARGEST, as_floats, check_finite, check_mapping, is_number
 from lagrange_envs.physics.equations import Equations, driven_joints
@@ -29,7 +30,7 @@ def check_actions(actions: NDArray[Any], options: Options, task: Task, batched: 
     bad, rule = np.isnan(actions), "a number"
     if options.action_levels:
         choices = options.action_levels ** len(driven_joints(task.equations))
-        bad = ~((actions >= 0) & (actions < choices) & (actions == np.floor(actions)))
+        bad = np.asarray(is_no_choice(actions, choices))
         rule = f"a whole number from 0 to {choices - 1}"
     if bad.any():
         env = f" of env {np.argwhere(bad)[0][0]}" if batched else ""

@@ -73,7 +73,7 @@ class Simulation:
         task, options, equations = self.task, self.options, self.equations
         structure, width = structure_for(task, options), lane_width(equations, self.count, options.precision)
         shared = shared_fields(task, options, self.stages)
-        self.tables = make_tables(task, options, self.count, width, shared, stored)
+        self.tables = make_tables(task, structure, options.precision, self.count, width, {**shared, **stored})
         layouts = tuple((name, table.layout) for name, table in self.tables.items())
 
         wanted = {*options.extra_info, *(("state", "effort", "goal") if callable(options.reward) else ())}
@@ -88,7 +88,7 @@ class Simulation:
         self.solved, self.due = np.zeros(self._envs, bool), np.zeros(self._envs, bool)
         """After a step: whether it ended each env's episode in success, and whether autoreset must now `restart` it."""
         self._everyone = None if self.batched else np.zeros(1, np.int64)
-        self.connect()
+        self.connect(new_options=False)
 
     def connect(self, new_options: bool = True) -> None:
         """Bind the kernels to the tables. Needed again whenever a table has moved or an option has changed."""

@@ -11,8 +11,8 @@ from lagrange_envs.compiler.arguments import Slot, Usual
 from lagrange_envs.compiler.kernel import vector_bytes
 from lagrange_envs.compiler.table import Layout, Table
 from lagrange_envs.episode.options import Options
-from lagrange_envs.episode.setup import conditions_for, settings_for, structure_for
-from lagrange_envs.episode.state import Conditions, Plant, Setup, State, seeded_state
+from lagrange_envs.episode.setup import conditions_for, settings_for
+from lagrange_envs.episode.state import Conditions, Plant, Settings, Setup, State, Structure, seeded_state
 from lagrange_envs.physics.equations import Equations
 from lagrange_envs.physics.parameters import default_values
 from lagrange_envs.tasks import Task
@@ -30,19 +30,17 @@ def lane_width(equations: Equations, count: int, precision: str) -> int:
 
 
 def make_tables(
-    task: Task, options: Options, count: int, width: int, shared: Mapping[str, Fields], stored: Mapping[str, Fields]
+    task: Task, structure: Structure, precision: str, count: int, width: int, given: Mapping[str, Fields]
 ) -> dict[str, Table]:
-    """Each env's own tables, blank but for the `stored` fields, and blank ones for the `shared` fields."""
+    """`given` holds the `shared_fields`, and those of any other table that is not to be blank."""
     equations = task.equations
     blank = Plant(equations.Params(*default_values(equations)), 1.0)
-    setup = Setup(
-        task, structure_for(task, options), settings_for(task, options, ()), blank, conditions_for(task, options)
-    )
+    setup = Setup(task, structure, Settings(**given["settings"]), blank, Conditions(**given["next_conditions"]))
     own = state_fields(equations, seeded_state(setup, 0))
     own |= {"nominal": own["plant"], "wanted": {"state": np.zeros(2 * len(equations.JOINTS)), "goal": np.zeros(2)}}
-    layouts = {name: Layout.like(fields, options.precision, width) for name, fields in own.items()}
-    layouts |= {name: Layout.like(fields, options.precision, None) for name, fields in shared.items()}
-    filled = {"conditions": own["conditions"], **stored}
+    layouts = {name: Layout.like(fields, precision, width) for name, fields in own.items()}
+    layouts |= {name: Layout.like(fields, precision, None) for name, fields in given.items() if name not in own}
+    filled = {"conditions": own["conditions"], **given}
     return {name: Table(layout, count, filled.get(name, {})) for name, layout in layouts.items()}
 
 
