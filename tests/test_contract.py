@@ -12,7 +12,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from hypothesis import given
 from hypothesis import strategies as st
 from stable_baselines3.common.env_checker import check_env as check_sb3_env
-from support import DOUBLE, MASS, TASKS, assert_same, defaults, make, random_actions
+from support import CART, DOUBLE, MASS, TASKS, assert_same, defaults, make, random_actions
 
 from lagrange_envs import make_model
 from lagrange_envs.registry import find_system
@@ -214,3 +214,12 @@ def test_a_batch_that_is_changed_later_equals_one_built_so(id, task):
     changed.set_options(**changes)
     actions = random_actions(built, 40)
     assert_same(*([env.reset(seed=0), *play(env, actions)] for env in (changed, built)))
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_mask_that_picks_no_env_resets_none(count):
+    envs = gym.make_vec(CART, count)
+    envs.reset(seed=0)
+    before = envs.step(np.ones((count, 1)))[0]
+    assert_same(envs.reset(options={"reset_mask": np.zeros(count, bool)})[0], before)
+    assert envs.time.tolist() == [envs.dt] * count

@@ -42,6 +42,7 @@ class Form(NamedTuple):
     """Which of `record_arrays` a step hands back beside its usual results."""
     precision: str
     width: int
+    batched: bool
     layouts: tuple[tuple[str, Layout], ...]
     usual: Usual | None
 
@@ -86,7 +87,7 @@ def env_kernels(task: Task, form: Form) -> EnvKernels:
     return EnvKernels(
         kernel(functions.step, stepping, guard=functions.check_action, usual=form.usual),
         kernel(functions.reset, {"chosen": Chosen(), "observation": observation}),
-        kernel(functions.observe, {"observation": observation}) if form.width > 1 else None,
+        kernel(functions.observe, {"observation": observation}) if form.batched else None,
     )
 
 

@@ -81,7 +81,7 @@ class Simulation:
         self.records: dict[str, NDArray[Any]] = {}
         """What the last step handed back beside its usual results."""
         usual = usual_case(self.tables, shared, self.stages) if width > 1 else None
-        form = Form(structure, tuple(self._records), options.precision, width, layouts, usual)
+        form = Form(structure, tuple(self._records), options.precision, width, self.batched, layouts, usual)
         self._kernels = env_kernels(task, form)
         self._has_more_arrays = bool(self._records) or structure.is_delayed
         self.observation_shape = (*self._envs, len(structure.observed))
@@ -128,7 +128,6 @@ class Simulation:
         self.started = True
         if mask is not None and self._kernels.observe:
             self._kernels.observe.bind(self.tables)(self.count, 0, observation=observation)
-        if mask is not None and (self._kernels.observe or mask.all()):
             chosen = np.flatnonzero(mask)
         else:
             chosen = np.arange(self.count) if self._everyone is None else self._everyone
