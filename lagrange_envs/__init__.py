@@ -15,6 +15,7 @@ __all__ = ["Model", "System", "evaluate", "make_model", "register"]
 register("CartPendulum-v0", "lagrange_envs.systems.cart_pendulum.tasks:SYSTEM")
 register("RPRArm-v0", "lagrange_envs.systems.rpr_arm.tasks:SYSTEM")
 register("Excavator-v0", "lagrange_envs.systems.excavator.tasks:SYSTEM")
+register("MiniExcavator-v0", "lagrange_envs.systems.mini_excavator.tasks:SYSTEM")
 
 _LAZY = {"evaluate": "evaluation", "Model": "runtime.model", "System": "system"}
 

@@ -13,6 +13,7 @@ from tabulate import tabulate
 
 from lagrange_envs.episode.features import default_features, feature_labels
 from lagrange_envs.files import buffered
+from lagrange_envs.physics.equations import inputs_among, on_all_joints
 from lagrange_envs.registry import find_system, make_model
 from lagrange_envs.rendering.painter import Painter
 from lagrange_envs.rendering.poses import pose_of
@@ -26,7 +27,14 @@ def describe(id: str, diagram: Path | None = None) -> str:
     """Parameters, tasks, features, equations and a worked example. `diagram` is the picture to link to."""
     system, model = find_system(id), make_model(id)
     picture = f"![Labelled diagram]({quote(diagram.as_posix())})" if diagram else "`--diagram FILE` draws the symbols."
-    parts = [*_tasks(system), *_parameters(system), "## Equations", picture, *_equations(system)]
+    parts = [
+        *_tasks(system),
+        *_parameters(system),
+        *_inputs(system, model),
+        "## Equations",
+        picture,
+        *_equations(system),
+    ]
     return "\n\n".join([*parts, *_worked_example(system, model)])
 
 
@@ -69,9 +77,21 @@ def _parameters(system: System) -> Iterator[str]:
             _cell(unit),
             sign + ("" if maximum is None else f", at most {maximum:g}"),
         )
-        for name, default, unit, sign, maximum in system.equations.PARAMETERS
+        for name, default, unit, sign, maximum, _ in system.equations.PARAMETERS
     ]
     yield tabulate(rows, ("parameter", "symbol", "default", "unit", "allowed"), "github", disable_numparse=True)
+
+
+def _inputs(system: System, model: Model) -> Iterator[str]:
+    equations = system.equations
+    if equations.INPUTS:
+        limits = inputs_among(equations, model.effort_limits.tolist())
+        rows = [
+            (f"`{name}`", _cell(equations.REFERENCE["symbols"].get(name, "")), f"±{limit:.4g}", _cell(unit))
+            for (name, unit, _), limit in zip(equations.INPUTS, limits, strict=True)
+        ]
+        yield "## Inputs"
+        yield tabulate(rows, ("input", "symbol", "limit", "unit"), "github", disable_numparse=True)
 
 
 def _equations(system: System) -> Iterator[str]:
@@ -84,6 +104,8 @@ def _equations(system: System) -> Iterator[str]:
         f"{letter}(q) q̈ + C(q, q̇) q̇ + G(q) + B q̇ = τ, where q is ({coordinates}). C comes from the Christoffel "
         f"symbols of {letter}, and B holds the damping on its diagonal."
     )
+    if "Applied forces" in reference["sections"]:
+        yield "The applied forces Q add to τ."
     if "A" in reference["sections"]["Lagrangian"]:
         yield "C also holds the gyroscopic terms of A, the part of the Lagrangian that is linear in the rates."
     for title, entries in reference["sections"].items():
@@ -94,7 +116,7 @@ def _equations(system: System) -> Iterator[str]:
 def _worked_example(system: System, model: Model) -> Iterator[str]:
     q = _pose(system, model)
     qd = 0.5 * (-0.5) ** np.arange(len(q))
-    tau = model.actuation_matrix @ (0.25 * model.effort_limits)
+    tau = np.array(on_all_joints(system.equations, list(0.25 * model.effort_limits)))
     values = {
         "q": q,
         "q̇": qd,

@@ -9,7 +9,6 @@ from support import ARM, CART, EXCAVATOR, TASKS, random_actions, random_efforts,
 from lagrange_envs import episode, make_model
 from lagrange_envs.physics.formulas import Formulas
 from lagrange_envs.physics.integrator import Timing
-from lagrange_envs.physics.substeps import SUBSTEPS_PER_RADIAN
 
 
 def rows(columns, count):
@@ -61,7 +60,7 @@ def test_rounding_never_decides_whether_a_joint_is_on_its_stop(id, steps, rng):
     states = random_states(model, rng, count, margin=-0.5)
     states[:, :3] = states[:, :3].clip(*model.joint_limits.T)
     states, efforts = model.rollout(states, slamming)[:, -1], random_efforts(model, rng, count)
-    formulas = Formulas(model.equations, model.p, Timing(model.dt, float(model.substeps), SUBSTEPS_PER_RADIAN))
+    formulas = Formulas(model.equations, model.p, Timing(model.dt, float(model.substeps), True))
     with np.errstate(all="ignore"):
         plain = np.column_stack(formulas.step(list(states.T), list(efforts.T)))
     assert (states[:, :3, None] == model.joint_limits).any(axis=(1, 2)).mean() > 0.1

@@ -78,9 +78,14 @@ class Schedule:
         return node.args[1:] if node.op == "recall" else node.args
 
     def invariants(self, roots: Iterable[Any], depth: int) -> list[Node]:
-        """The nodes above `depth` that those from there down are certain to need."""
-        found = reachable(roots, lambda node: self.needs(node) if node.depth >= depth else ())
-        return [node for node in found if node.depth < depth]
+        """The nodes above `depth` that those from there down are certain or likely to need."""
+
+        def onward(node: Node) -> Sequence[Any]:
+            if node.depth < depth:
+                return ()
+            return [*self.needs(node), *node.args] if node.op == "when" and node.detail.likely else self.needs(node)
+
+        return [node for node in reachable(roots, onward) if node.depth < depth]
 
     def certain(self, roots: Iterable[Any], done: Container[Node]) -> list[Node]:
         """The nodes not `done` that are needed whichever way any branch goes."""

@@ -9,7 +9,7 @@ from lagrange_envs.runtime.model import Floats
 
 
 class ComputedTorque(JointSpaceController):
-    """Cancels the dynamics and the soil, so that each joint's error decays as if critically damped."""
+    """Cancels the dynamics, friction and the soil, so that each joint's error decays as if critically damped."""
 
     def track(self, q: Floats, qd: Floats, pose: Floats, rates: Floats) -> Floats:
         model, error, bandwidth = self.model, pose - q, min(self.bandwidth, 0.4 / self.dt)
@@ -19,4 +19,4 @@ class ComputedTorque(JointSpaceController):
         acceleration = 2 * bandwidth * (wanted - qd)
         # Damping is cancelled at the rate that the step ends with, as it can act far faster than dt.
         efforts = model.inverse_dynamics(q, qd, acceleration) + damping * acceleration * self.dt
-        return efforts - model.contact_forces(q, wanted)
+        return efforts + model.friction * np.sign(wanted) - model.contact_forces(q, wanted)

@@ -28,8 +28,9 @@ class EnergyShaping(LQR):
 
     def __init__(self, env: Any, pumping: float = 15.0, centring: float = 0.36, **common: Any) -> None:
         model = unwrapped_env(env).nominal_model
-        if [(joint.slides, joint.driven) for joint in model.equations.JOINTS] != [(True, True), (False, False)]:
-            raise ValueError("EnergyShaping needs one free pole on a driven cart. Use ilqr or mppi.")
+        joints = [(joint.slides, joint.driven) for joint in model.equations.JOINTS]
+        if joints != [(True, True), (False, False)] or model.equations.INPUTS:
+            raise ValueError("EnergyShaping needs one free pole on a cart that a force drives. Use ilqr or mppi.")
         super().__init__(env, **common)
         self.pumping, self.centring = check_number("pumping", pumping), check_number("centring", centring)
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from lagrange_envs.control.actuators import Actuators
 from lagrange_envs.control.connection import Connection, Flags
 from lagrange_envs.control.episodes import EpisodeWatch
-from lagrange_envs.control.models import mobility, with_values
+from lagrange_envs.control.models import actuation, mobility, with_values
 from lagrange_envs.control.rows import as_rows
 from lagrange_envs.control.sensors import Sensors
 from lagrange_envs.control.turns import Turns
@@ -119,7 +119,7 @@ class ExtendedKalmanFilter:
         linear = np.concatenate(model.linearize(state, effort), axis=-1) @ doubts
 
         # At a stop the Jacobians alone would claim that the joint is known exactly, so their error counts too.
-        causes = [linear, self._jolts(state)]
+        causes = [linear, self._jolts(state, effort)]
         for reach in (PROBE, -PROBE):
             shifts = reach * np.moveaxis(doubts, -1, 0)
             reached = model.step(state + shifts[..., :size], effort + shifts[..., size:]) - self._state
@@ -144,10 +144,10 @@ class ExtendedKalmanFilter:
         self._covariance = kept @ covariance @ _transposed(kept) + gain @ noise @ _transposed(gain)
         self._state = self._state + (gain @ (measured - self._state)[:, seen, None])[..., 0]
 
-    def _jolts(self, state: Floats) -> Floats:
+    def _jolts(self, state: Floats, effort: Floats) -> Floats:
         """(envs, 2n, k): what one standard deviation of each unmodelled force does to the state in a step."""
         model, q = self.model, state[:, : state.shape[1] // 2]
-        forces = model.actuation_matrix * (self.process_noise * model.effort_limits)[..., None, :]
+        forces = actuation(model, state, effort) * (self.process_noise * model.effort_limits)[..., None, :]
         rates = mobility(model, q) * model.dt
         changes = [rates @ forces]
         if self._push.any():

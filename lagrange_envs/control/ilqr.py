@@ -29,7 +29,8 @@ class ILQR(Planner):
     def __init__(self, env: Any, iterations: int = 4, starts: int | None = None, **common: Any) -> None:
         super().__init__(env, **common)
         self.iterations = check_integer("iterations", iterations, 1, 10_000)
-        usual = 4 if all(joint.driven for joint in self.model.equations.JOINTS) else 10
+        n, m = self.model.sizes
+        usual = 4 if m >= n else 10
         self.starts = check_integer("starts", usual if starts is None else starts, 1, 10_000)
         self._decisions = np.zeros(self.count, int)
 

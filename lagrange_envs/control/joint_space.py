@@ -16,6 +16,11 @@ class JointSpaceController(Controller):
 
     def __init__(self, env: Any, bandwidth: float = 12.0, **common: Any) -> None:
         super().__init__(env, **common)
+        if inputs := self.model.equations.INPUTS:
+            raise ValueError(
+                f"{type(self).__name__} commands joints' efforts, not inputs such as {inputs[0].name!r}. "
+                "Use lqr, ilqr or mppi."
+            )
         if not self.task.route_size or not all(joint.driven for joint in self.model.equations.JOINTS):
             raise ValueError(
                 f"{type(self).__name__} needs a goal for the tip and a motor on every joint. Use ilqr or mppi."

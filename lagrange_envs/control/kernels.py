@@ -13,7 +13,7 @@ from lagrange_envs.compiler.kernel import Kernel
 from lagrange_envs.episode.features import moment_of
 from lagrange_envs.episode.fingerprint import cached_by_task
 from lagrange_envs.ops import Number, Vector, clip, dot, maximum, where
-from lagrange_envs.physics.equations import driven_joints
+from lagrange_envs.physics.equations import effort_count
 from lagrange_envs.physics.formulas import Formulas, halves
 from lagrange_envs.physics.vectors import minus, plus, scaled, times
 from lagrange_envs.runtime.model_kernels import WIDTH, along, formulas_in, model_layout
@@ -56,7 +56,7 @@ def trial_kernel(task: Task) -> Kernel:
 
     Fills the knots that each `tried`, and its `results`: the cost, and the largest of the task's errors.
     """
-    size, m = 2 * len(task.equations.JOINTS), len(driven_joints(task.equations))
+    size, m = 2 * len(task.equations.JOINTS), effort_count(task.equations)
 
     def trials(
         model: Any, scales: Vector, targets: Vector, knots: Vector, start: Vector, gains: Vector, changes: Vector,
@@ -92,7 +92,7 @@ def trial_kernel(task: Task) -> Kernel:
 @cached_by_task
 def expansion_kernel(task: Task) -> Kernel:
     """For each knot, the `values` of the next state and the residuals, and their `slopes` along each of its entries."""
-    size = 2 * len(task.equations.JOINTS) + len(driven_joints(task.equations))
+    size = 2 * len(task.equations.JOINTS) + effort_count(task.equations)
 
     def expansion(
         model: Any, scales: Vector, targets: Vector, knots: Vector, direction: Number, **outputs: Any

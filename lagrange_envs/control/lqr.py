@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_discrete_are
+from scipy.linalg import expm, solve_discrete_are
 
 from lagrange_envs.control.base import Controller
 from lagrange_envs.control.designs import Designs, Indices
@@ -27,7 +27,7 @@ class LQR(Controller):
         super().__init__(env, **common)
         if self.task.route_size:
             raise ValueError(f"{type(self).__name__} needs a task without a goal. Use computed_torque or ilqr.")
-        n, m = self.model.actuation_matrix.shape
+        n, m = self.model.sizes
         self.setpoint, self.holding = np.zeros((self.count, 2 * n)), np.zeros((self.count, m))
         self.gain = np.zeros((self.count, m, 2 * n))
         self._periodic = np.pad(self._connection.periodic, (0, n))
@@ -70,9 +70,11 @@ class LQR(Controller):
 
 def regulator_gain(model: Model, point: OperatingPoint, curvature: Floats) -> Floats:
     """K (m, 2n), for a cost with this curvature in the state that a step ends in, and in its effort."""
-    a, b = model.linearize(*point)
-    size, m = b.shape
-    step = np.block([[a, b], [np.zeros((m, size)), np.eye(m)]])
+    # From the smooth dynamics, as a joint that friction holds would not answer to any small effort.
+    slopes = np.hstack(model.linearize(*point, continuous=True))
+    size, m = len(point.state), len(point.effort)
+    step = expm(np.pad(slopes, ((0, m), (0, 0))) * model.dt)
+    a, b = step[:size, :size], step[:size, size:]
     cost = step.T @ curvature @ step
     cost = (cost + cost.T) / 2 + 1e-9 * cost.max() * np.eye(size + m)  # weights of zero would leave no solution
     q, r, cross = cost[:-m, :-m], cost[-m:, -m:], cost[:-m, -m:]

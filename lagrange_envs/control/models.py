@@ -37,6 +37,14 @@ def mobility(model: Model, q: Floats) -> Floats:
     return np.linalg.inv(inertia)
 
 
+def actuation(model: Model, state: Floats, effort: Floats) -> Floats:
+    """(…, n, m): the generalised force for each unit of each effort, near this state and effort."""
+    if not model.equations.INPUTS:
+        return model.actuation_matrix
+    q, _ = halves(state)
+    return model.mass_matrix(q) @ model.linearize(state, effort, continuous=True)[1][..., q.shape[-1] :, :]
+
+
 def with_values(model: Model, values: Floats) -> Model:
     """The same system and timing, with the parameters (P,) or (envs, P)."""
     return Model(model.equations, values, model.dt, model.fixed_substeps)

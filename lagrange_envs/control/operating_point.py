@@ -10,7 +10,7 @@ from lagrange_envs.control.models import joint_ranges, middle_pose
 from lagrange_envs.runtime.model import Floats, Model, stacked
 from lagrange_envs.tasks import Moment, Task
 
-SAMPLES, POLISHED, SETTLING_STEPS = 256, 3, 12
+SAMPLES, POLISHED, SETTLING_STEPS, INPUT_STEPS = 256, 3, 12, 6
 STEP = 1e-5
 """Of central differences."""
 WIDE_STEP, FLAT = 0.5, 1e-3
@@ -68,13 +68,15 @@ def cost_curvature(task: Task, model: Model, weights: Mapping[str, float], point
 
 
 class Statics:
-    """Poses (…, n) at rest, in which each motor holds its own joint's load."""
+    """Poses (…, n) at rest, in which inputs hold what they can, and each motor or actuator its own joint's load."""
 
     def __init__(self, task: Task, model: Model, weights: Mapping[str, float]) -> None:
         self.task, self.model = task, model
         total = sum(weights.values()) or 1.0
         self.weights = {name: weight / total for name, weight in weights.items()}
         self.driven = np.array([joint.driven for joint in model.equations.JOINTS])
+        self.free = ~self.driven
+        self.free[[each.joint for each in model.equations.INPUTS if each.joint is not None]] = False
         self.low, self.high = (model.joint_limits + np.array([CLEARANCE, -CLEARANCE])).T
         low, high = joint_ranges(model)
         self.samples = np.random.default_rng(0).uniform(low, high, (SAMPLES, len(low)))
@@ -101,15 +103,37 @@ class Statics:
         return poses[np.isclose(merits, merits.min(), rtol=1e-10, atol=NEGLIGIBLE).argmax()]
 
     def loads(self, q: Floats) -> Floats:
-        """G, (…, n). Unlike the model's, it is NaN and no error in a pose that the equations do not cover."""
-        return stacked(self.model.equations.gravity_forces(_columns(q), self.model.p), q.shape[:-1])
+        """(…, n). Unlike the model's, they are NaN and no error in a pose that the equations do not cover."""
+        return stacked(self.model.equations.dynamics(_columns(q), [0.0] * q.shape[-1], self.model.p)[1], q.shape[:-1])
+
+    def balance(self, q: Floats) -> tuple[Floats, Floats]:
+        """The least inputs (…, k) that best relieve the free joints, by Gauss–Newton, and the loads that are left."""
+        equations, limits = self.model.equations, self.model.effort_limits[self.driven.sum() :]
+        loads, shares = self.loads(q), np.zeros((*q.shape[:-1], len(limits)))
+        if equations.input_forces is None:
+            return shares, loads
+
+        def left(shares: Floats) -> Floats:
+            """(…, j, n), from j sets of inputs for each pose."""
+            pose = _columns(q[..., None, :])
+            forces = equations.input_forces(pose, [0.0] * len(pose), _columns(shares * limits), self.model.p)
+            return loads[..., None, :] - stacked(forces, shares.shape[:-1])
+
+        def unbalanced(shares: Floats) -> Floats:
+            return np.nan_to_num(left(shares) / self.usual_loads, posinf=0, neginf=0)[..., self.free]
+
+        for _ in range(INPUT_STEPS):
+            inverse = np.linalg.pinv(_slopes(unbalanced, shares), 1e-8)
+            shares = shares - (unbalanced(shares[..., None, :]) @ inverse)[..., 0, :]
+        return shares * limits, left(shares[..., None, :])[..., 0, :]
 
     def effort(self, q: Floats) -> Floats:
-        return self.loads(q)[..., self.driven]
+        inputs, loads = self.balance(q)
+        return np.concatenate([loads[..., self.driven], inputs], axis=-1)
 
     def imbalance(self, q: Floats) -> Floats:
-        """(…, n − m): the load on each free joint, as a share of the usual."""
-        return (self.loads(q) / self.usual_loads)[..., ~self.driven]
+        """The load that is left on each free joint, as a share of the usual."""
+        return (self.balance(q)[1] / self.usual_loads)[..., self.free]
 
     def cost(self, q: Floats) -> Floats:
         return _cost(self.task, self._moment(q), self.weights)

@@ -42,7 +42,7 @@ class PID(JointSpaceController):
         closing = np.minimum(min(self.bandwidth / 2, 0.4 / self.dt), (derivative_gain + damping) / heaviest / 3)
 
         error, stiffness = pose - q, (derivative_gain + damping) * closing
-        feedforward = model.gravity_forces(q) + damping * rates
+        feedforward = model.inverse_dynamics(q, 0 * qd, 0 * qd) + damping * rates
         efforts = feedforward + stiffness * error + derivative_gain * (rates - qd) + self.integral
         # Against windup, a joint stops integrating while that would only push it further into its limit.
         winding = (np.abs(efforts) > model.effort_limits) & (efforts * error > 0)

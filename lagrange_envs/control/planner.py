@@ -61,8 +61,8 @@ class Planner(Controller):
         return fractions * self.model.effort_limits
 
     def _problem(self, model: Model, weights: Mapping[str, float]) -> Problem:
-        n, m = model.actuation_matrix.shape
-        if n == m:
+        n, m = model.sizes
+        if m >= n:
             return Problem(self.task, model, weights, self._steps(self.seconds))
         middle = OperatingPoint(np.concatenate([middle_pose(model), np.zeros(n)]), np.zeros(m))
         point = operating_point(self.task, model, weights) or middle

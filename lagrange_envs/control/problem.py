@@ -35,7 +35,7 @@ class Problem:
     ) -> None:
         if model.values.ndim > 1 or model.equations is not task.equations:
             raise ValueError("A Problem needs a model of the task's system, with one set of parameters.")
-        n, m = model.actuation_matrix.shape
+        n, m = model.sizes
         self.steps, self.size, self.driven = steps, 2 * n, m
         self.underactuated = m < n
         self._holding = holding / model.effort_limits

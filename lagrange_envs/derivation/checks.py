@@ -1,6 +1,6 @@
 """Refuses, by name, the parts of a description that cannot be compiled or have no equations of motion."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import sympy as sp
@@ -47,20 +47,56 @@ def check_expression(what: str, expression: Expression, allowed: set[sp.Symbol],
 
 
 class Probe:
-    """The checks that evaluate a description, at its default parameters or near them."""
+    """The checks that evaluate a description, at its default parameters or near them.
 
-    def __init__(self, mechanism: Mechanism) -> None:
-        self._coordinates = mechanism.coordinates
-        self._q, self._p = [entry.value for entry in mechanism.coordinates], list(mechanism.parameters)
+    If `moving`, a pose goes on with the rates and the inputs.
+    """
+
+    def __init__(self, mechanism: Mechanism, moving: bool = False) -> None:
+        self._mechanism, self._coordinates = mechanism, mechanism.coordinates
+        variables = [(entry.value, entry.range, entry.joint.has_stops) for entry in self._coordinates]
+        if moving:
+            variables += [(entry.rate, (-entry.speed, entry.speed), False) for entry in self._coordinates]
+            variables += [(entry.value, (-entry.limit, entry.limit), True) for entry in mechanism.controls]
+        self._q, ranges, self._is_bounded = zip(*variables, strict=True)
+        self._p = list(mechanism.parameters)
         self._defaults = np.array([parameter.default for parameter in mechanism.parameters.values()])
-        self._low, self._high = np.transpose([self._constants(*entry.range) for entry in mechanism.coordinates])
+        self._low, self._high = np.transpose([self._constants(*ends) for ends in ranges])
 
     def check_joints(self) -> None:
         for entry in self._coordinates:
             effort = 1 if entry.max_effort is None else entry.max_effort
-            damping, effort, speed = self._constants(entry.damping, effort, entry.speed)
-            if not (damping >= 0 and effort > 0 and speed > 0):
-                raise ValueError(f"Joint {entry.joint.name!r} needs damping ≥ 0, and max_effort and speed > 0.")
+            damping, friction, effort, speed = self._constants(entry.damping, entry.friction, effort, entry.speed)
+            if not (damping >= 0 and friction >= 0 and effort > 0 and speed > 0):
+                raise ValueError(
+                    f"Joint {entry.joint.name!r} needs damping ≥ 0 and friction ≥ 0, and max_effort and speed > 0."
+                )
+
+    def check_controls(self) -> None:
+        mechanism = self._mechanism
+        sizes = {f"The limit of {each.input.name!r}": each.limit for each in mechanism.controls}
+        for each in mechanism.actuators:
+            sizes |= {f"The max_force of {each.name!r}": each.max_force, f"The lag of {each.name!r}": each.lag}
+        if mechanism.power_limit is not None:
+            sizes["power_limit"] = mechanism.power_limit
+        for what, size in sizes.items():
+            if not self._constants(size)[0] > 0:
+                raise ValueError(f"{what} must be positive.")
+
+    def check_monotonic(self, what: str, expression: Expression) -> None:
+        """For an expression of one coordinate."""
+        poses = np.linspace(self._low, self._high, POINTS_ON_A_LINE)
+        changes = np.diff(self._function([expression], self._defaults)(poses)[:, 0])
+        if not ((changes > 0).all() or (changes < 0).all()):
+            raise ValueError(f"{what} must rise, or fall, all through its joint's stops or travel.")
+
+    def check_forces(self, forces: list[Expression]) -> None:
+        self.check_defined("A force", forces)
+        if self._find_jump(forces, [entry.rate for entry in self._coordinates]) is not None:
+            raise ValueError(
+                "A force jumps as a rate changes, so a joint would chatter where it should stick. "
+                "For dry friction use the joint's keyword `friction`, or else smooth the jump, as with tanh."
+            )
 
     def check_finite(self, what: str, expressions: list[Expression]) -> None:
         poses = self._poses()
@@ -89,10 +125,18 @@ class Probe:
             raise ValueError(f"{what} is not a finite real number anywhere in the joints' stops or travel.")
 
     def check_continuous(self, fault: str, expressions: list[Expression]) -> None:
-        """Compares the two sides of each border between cases. `fault` names a jump in these expressions."""
-        gaps = {choice.args[0] for choice in sp.Tuple(*expressions).atoms(Choice) if choice.args[0].has(*self._q)}
+        """`fault` names a jump in these expressions."""
+        if (q := self._find_jump(expressions, self._q)) is not None:
+            raise ValueError(
+                f"{fault} near q = {(q.round(2) + 0.0).tolist()}, so forces would be infinite there. "
+                "Positions may have no kinks, and energies no jumps, whatever the parameters."
+            )
+
+    def _find_jump(self, expressions: list[Expression], variables: Sequence[sp.Symbol]) -> Floats | None:
+        """Compares the two sides of each border between cases that depends on those variables."""
+        gaps = {choice.args[0] for choice in sp.Tuple(*expressions).atoms(Choice) if choice.args[0].has(*variables)}
         if not gaps:
-            return
+            return None
         # Cases that meet only at the default parameters would come apart when a user sets others.
         nudge = np.random.default_rng(0).uniform(0.01, 0.02, len(self._p))
         p = np.where(self._defaults == 0, nudge, self._defaults * (1 - nudge))
@@ -106,18 +150,15 @@ class Probe:
                 # Only a jump has the same size over both steps: a slope's shrinks, and a pole's grows.
                 jumps = ((np.abs(near - far) < near / 10) & (near > 1e-9 * (1 + np.abs(evaluate(poses))))).any(axis=1)
             if jumps.any():
-                q = min(poses[jumps], key=lambda pose: np.abs(pose).sum())
-                raise ValueError(
-                    f"{fault} near q = {(q.round(2) + 0.0).tolist()}, so forces would be infinite there. "
-                    "Positions may have no kinks, and energies no jumps, whatever the parameters."
-                )
+                return min(poses[jumps], key=lambda pose: np.abs(pose).sum())
+        return None
 
     def _borders(self, gap: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
         """Poses (k, n) at which `gap` changes sign along random lines, and a step across each, of the pose's size."""
         random, size = np.random.default_rng(0), len(self._q)
         middle, half = (self._high + self._low) / 2, (self._high - self._low) / 2
         reach = np.repeat(np.geomspace(1, FARTHEST, 10), POSES_CHECKED)[:, None]
-        reach = np.where([entry.joint.has_stops for entry in self._coordinates], 1, reach)
+        reach = np.where(self._is_bounded, 1, reach)
         ends = middle + half * reach * random.uniform(-1, 1, (2, len(reach), size))
         lines = np.linspace(ends[0], ends[1], POINTS_ON_A_LINE)
         gaps = gap(lines)[..., 0]

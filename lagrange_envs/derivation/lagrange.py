@@ -1,4 +1,4 @@
-"""Lagrange's equations for a `Mechanism`: M(q) q̈ + C(q, q̇) q̇ + G(q) + B q̇ = τ."""
+"""Lagrange's equations for a `Mechanism`: M(q) q̈ + C(q, q̇) q̇ + G(q) + B q̇ = τ + Q(q, q̇, u)."""
 
 from typing import Any
 
@@ -7,8 +7,9 @@ import sympy as sp
 from lagrange_envs.derivation.checks import Probe, check_expression
 from lagrange_envs.derivation.choices import Choice, with_choices
 from lagrange_envs.derivation.expansion import expanded, single_harmonics
+from lagrange_envs.derivation.forces import Forces
 from lagrange_envs.derivation.mechanism import Expression, Mechanism, point
-from lagrange_envs.derivation.powers import with_powers
+from lagrange_envs.derivation.powers import differentiable
 
 
 class Derivation:
@@ -32,7 +33,7 @@ class Derivation:
         self._probe = probe = Probe(mechanism)
         probe.check_joints()
 
-        self.tip = point(*mechanism.tip).applyfunc(_differentiable)
+        self.tip = point(*mechanism.tip).applyfunc(differentiable)
         probe.check_continuous("The tip jumps", list(self.tip))
         probe.check_finite("The tip", list(self.tip))
         self.tip_jacobian = self.tip.jacobian(q)
@@ -58,15 +59,16 @@ class Derivation:
         self.stiffness = self.gravity.jacobian(q)
         self.damping = [with_choices(coordinate.damping) for coordinate in mechanism.coordinates]
         self.bias = (self.coriolis + sp.diag(*self.damping)) * rates + self.gravity
+        self.forces = Forces(mechanism, probe)
 
     def _energies(self) -> tuple[Expression, Expression]:
         """Kinetic and potential as described, the bodies' included."""
         mechanism, rates = self.mechanism, sp.Matrix(self.qd)
-        kinetic, potential = _differentiable(mechanism.kinetic), _differentiable(mechanism.potential)
+        kinetic, potential = differentiable(mechanism.kinetic), differentiable(mechanism.potential)
         self._probe.check_continuous("The potential energy jumps", [potential])
         for body in mechanism.bodies:
             mass, inertia = with_choices(body.mass), with_choices(body.inertia)
-            place = sp.Matrix([*body.com, body.angle]).applyfunc(_differentiable)
+            place = sp.Matrix([*body.com, body.angle]).applyfunc(differentiable)
             slopes = place.jacobian(self.q)
             self._probe.check_finite(f"The place of body {body.name!r}", list(place))
             self._probe.check_continuous(f"Body {body.name!r} jumps or turns a corner", [*place[:2], *slopes])
@@ -101,12 +103,8 @@ class Derivation:
             parts.append((f"The mass or inertia of body {body.name!r}", (body.mass, body.inertia), constants))
             parts.append((f"Body {body.name!r}", (body.angle, *body.com, *body.pivot), positions))
         for entry in mechanism.coordinates:
-            details = (entry.damping, entry.max_effort or 0, *entry.range, entry.speed)
+            details = (entry.damping, entry.friction, entry.max_effort or 0, *entry.range, entry.speed)
             parts.append((f"Joint {entry.joint.name!r}", details, constants))
         for what, expressions, allowed in parts:
             for expression in expressions:
                 check_expression(what, expression, allowed, mechanism)
-
-
-def _differentiable(expression: Expression) -> Expression:
-    return with_powers(with_choices(expression))

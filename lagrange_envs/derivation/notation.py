@@ -22,7 +22,7 @@ def textbook_form(d: Derivation) -> dict[str, Any]:
     accelerations = [sp.Dummy() for _ in d.q]
     for acceleration, rate in zip(accelerations, d.qd, strict=True):
         notation[acceleration] = notation[rate].replace("\N{COMBINING DOT ABOVE}", "\N{COMBINING DIAERESIS}")
-    write = _Writer(notation, d.q, [*accelerations, *d.qd])
+    write = _Writer(notation, d.q, [*accelerations, *d.qd, *d.forces.inputs])
 
     def label(name: str, *indices: int) -> str:
         return name + subscript("".join(str(index + mechanism.first_index) for index in indices))
@@ -38,6 +38,9 @@ def textbook_form(d: Derivation) -> dict[str, Any]:
                 return f"{label(letter, k, k)} + {rest}".replace("+ −", "− ").removesuffix(" + 0")
         return write(d.mass[i, j])
 
+    def forces_on(i: int) -> str:
+        return label("τ", i) if d.forces.total[i] == 0 else f"{label('τ', i)} + {label('Q', i)}"
+
     pairs = [(i, j) for i in range(size) for j in range(size)]
     motion = d.mass * sp.Matrix(accelerations) + d.bias
     lagrangian = {"L": "T − V", "T": write(d.kinetic), "V": write(d.potential)}
@@ -48,14 +51,15 @@ def textbook_form(d: Derivation) -> dict[str, Any]:
         "Mass matrix": {label(letter, i, j): mass_entry(i, j) for i, j in pairs},
         "Coriolis matrix": {label("C", i, j): write(d.coriolis[i, j]) for i, j in pairs},
         "Gravity forces": {label("G", i): write(d.gravity[i]) for i in range(size)},
-        "Equations of motion": {label("τ", i): write(motion[i]) for i in range(size)},
+        "Applied forces": {label("Q", i): write(force) for i, force in enumerate(d.forces.total) if force != 0},
+        "Equations of motion": {forces_on(i): write(motion[i]) for i in range(size)},
         "Tip": {"x_tip": write(d.tip[0]), "y_tip": write(d.tip[1])},
     }
     symbols = {symbol.name: text for symbol, text in mechanism.notation.items() if text != symbol.name}
     return {
         "symbols": symbols,
         "mass_letter": letter,
-        "sections": sections,
+        "sections": {title: entries for title, entries in sections.items() if entries},
     }
 
 

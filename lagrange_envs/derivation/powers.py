@@ -2,6 +2,7 @@
 
 import sympy as sp
 
+from lagrange_envs.derivation.choices import with_choices
 from lagrange_envs.derivation.mechanism import Expression
 
 
@@ -15,10 +16,10 @@ class Power(sp.Function):
         return self * sp.log(base)
 
 
-def with_powers(expression: Expression) -> Expression:
-    """The same function, with `Power` wherever SymPy's slope would not cancel."""
+def differentiable(expression: Expression) -> Expression:
+    """The same function, with `Choice` for its cases, and `Power` wherever SymPy's slope would not cancel."""
 
     def is_needed(part: Expression) -> bool:
         return part.is_Pow and not part.exp.is_Integer and (part.base.is_Mul or not part.exp.is_Number)
 
-    return expression.replace(is_needed, lambda power: Power(*power.args))
+    return with_choices(expression).replace(is_needed, lambda power: Power(*power.args))

@@ -40,7 +40,7 @@ class Simulated:
         if self.metadata["render_fps"].is_integer():
             self.metadata["render_fps"] = int(self.metadata["render_fps"])
         self.action_names = spaces.action_names(equations, options)
-        selection = select_features(simulation.task, options.observation)
+        selection = select_features(simulation.task, options.observation, simulation.named)
         self.observation_names: Any = selection.labels.get(None, FrozenDict(selection.labels) or ())  # type: ignore[arg-type]
         """One label for each component: a tuple, or a dict of tuples for a Dict observation."""
         self._camera, self._slices = Camera(simulation), selection.slices()

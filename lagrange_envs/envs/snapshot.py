@@ -12,6 +12,7 @@ from lagrange_envs.compiler.table import Table, rows_of
 from lagrange_envs.envs import snapshot_1
 from lagrange_envs.episode.options import CHANGEABLE, changed_options
 from lagrange_envs.physics.equations import source_digest
+from lagrange_envs.physics.parameters import default_values
 from lagrange_envs.runtime.plant import plant_fields
 from lagrange_envs.runtime.simulation import STATE_TABLES, Simulation
 
@@ -60,6 +61,11 @@ def restore_snapshot(simulation: Simulation, snapshot: Any) -> None:
     if snapshot.format not in (1, FORMAT):
         raise ValueError(f"The snapshot has format {snapshot.format}, and this release reads formats 1 to {FORMAT}.")
     theirs = {"precision": "float64", **snapshot.configuration}
+    older = theirs["parameter list"]
+    theirs["parameter list"] = (
+        *older,
+        *(each.name for each in simulation.equations.PARAMETERS[len(older) :] if each.optional),
+    )
     for name, value in _configuration(simulation).items():
         if theirs.get(name) != value:
             raise ValueError(
@@ -109,6 +115,7 @@ def _rebuild(
     fields: Mapping[str, Mapping[str, NDArray[Any]]],
     queue: NDArray[Any],
 ) -> None:
+    fields = {**fields, "plant": {**fields["plant"], "params": _completed(simulation, fields["plant"]["params"])}}
     tables = {}
     for name, values in fields.items():
         layout = simulation.tables[name].layout
@@ -119,7 +126,7 @@ def _rebuild(
             ):
                 raise ValueError(f"The snapshot is of another configuration: its {field.name} does not fit this task.")
         tables[name] = Table(layout, simulation.count, values)
-    nominal = simulation.model_with(snapshot.nominal, None)
+    nominal = simulation.model_with(_completed(simulation, snapshot.nominal), None)
     if not _same_source(simulation, snapshot):
         plant = simulation.model_with(fields["plant"]["params"].astype(float), None)
         tables["plant"] = Table(tables["plant"].layout, simulation.count, plant_fields(plant))
@@ -127,6 +134,12 @@ def _rebuild(
     simulation.nominal, simulation.stages, simulation.queue[:] = nominal, stages, queue
     simulation.tables |= tables
     simulation.connect()
+
+
+def _completed(simulation: Simulation, values: NDArray[Any]) -> NDArray[Any]:
+    """With the defaults of the optional parameters that the system has gained since, which come last."""
+    further = default_values(simulation.equations)[values.shape[-1] :]
+    return np.concatenate([values, np.broadcast_to(further, (*values.shape[:-1], len(further)))], axis=-1)
 
 
 def _configuration(simulation: Simulation) -> dict[str, Any]:

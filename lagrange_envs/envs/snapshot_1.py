@@ -48,7 +48,7 @@ def contents(snapshot: Any, simulation: Simulation) -> tuple[frozenset[str], dic
         "fixed_goal": goal[:, 1:],
         "held_pose": held if simulation.options.action == "position" else held[:, :0],
     }
-    plant = _cut(rows["plant"], params=len(task.equations.PARAMETERS), substeps=None)
+    plant = _cut(rows["plant"], params=snapshot.nominal.shape[-1], substeps=None)
     singles = dict.fromkeys(("action_noise", "push_force", "push_duration", "push_chance", "push_left"))
     conditions = _cut(rows["tuning"], weights=len(task.cost_weights), sensor_noise=2 * size, **singles, push_vector=2)
     stages = frozenset(STAGES[name] for name in snapshot.switches)

@@ -26,7 +26,7 @@ class TaskView:
     ) -> dict[str, Floats]:
         """Name → (…, k), from state (…, 2n), effort (…, m) in SI units, and goal (…, 2) or None."""
         model, task = self._model, self.definition
-        n, m = model.actuation_matrix.shape
+        n, m = model.sizes
         if task.route_size and goal is None:
             raise ValueError(f"The residuals of {self.name!r} need a goal.")
         x, u = _columns("state", state, 2 * n), _columns("effort", effort, m)

@@ -9,8 +9,9 @@ from lagrange_envs.episode.servo import position_servo, velocity_servo
 from lagrange_envs.episode.state import Conditions, Setup, State
 from lagrange_envs.ops import Boolean, Number, Vector, clip, floor, logical_not, minimum, sincos, where
 from lagrange_envs.physics import integrator
-from lagrange_envs.physics.equations import Equations, Matrix, Params, driven_joints
-from lagrange_envs.physics.integrator import Push, Timing
+from lagrange_envs.physics.equations import Equations, Matrix, Params, driven_joints, effort_count
+from lagrange_envs.physics.forces import Push, limited
+from lagrange_envs.physics.integrator import Timing
 from lagrange_envs.physics.vectors import plus, scaled
 
 
@@ -19,7 +20,7 @@ def action_ranges(equations: Equations, p: Params, kind: str) -> Matrix:
     if kind == "position":
         return [equations.joint_ranges(p)[index] for index in driven_joints(equations)]
     sizes = {"effort": equations.effort_limits(p), "velocity": equations.speed_ranges(p)}
-    return [(-size, size) for size in sizes.get(kind, [1.0] * len(driven_joints(equations)))]
+    return [(-size, size) for size in sizes.get(kind, [1.0] * effort_count(equations))]
 
 
 def is_no_choice(action: Number, choices: Number) -> Boolean:
@@ -57,12 +58,12 @@ def advance(setup: Setup, state: State, command: Vector) -> State:
 
     def drive(q: Vector, qd: Vector, wanted: Vector, timing: Timing) -> tuple[Vector, Vector, Vector]:
         noisy = when(settings.has_action_noise, lambda: plus(wanted, _noise(state, limits)), wanted)
-        effort = integrator.limited(equations, noisy, p)
+        effort = limited(equations, noisy, p)
         return *integrator.advance(equations, q, qd, effort, p, timing, Push(settings.has_pushes, force)), effort
 
     def servo_tick(carry: tuple[Vector, Vector, Vector]) -> tuple[Vector, Vector, Vector]:
         (q, qd, mean), share = carry, 1 / settings.ticks
-        timing = Timing(settings.dt * share, state.plant.substeps * share, settings.substeps_per_radian)
+        timing = Timing(settings.dt * share, state.plant.substeps * share, settings.adapts)
         speeds = (
             position_servo(equations, periodic_joints(setup.task), q, command, p) if kind == "position" else command
         )
@@ -73,7 +74,7 @@ def advance(setup: Setup, state: State, command: Vector) -> State:
         q, qd, effort = repeat(settings.ticks, servo_tick, (state.q, state.qd, [0.0] * len(limits)))
     else:
         wanted = command if kind == "effort" else [limit * part for limit, part in zip(limits, command, strict=True)]
-        timing = Timing(settings.dt, state.plant.substeps, settings.substeps_per_radian)
+        timing = Timing(settings.dt, state.plant.substeps, settings.adapts)
         q, qd, effort = drive(state.q, state.qd, wanted, timing)
     return state._replace(q=q, qd=qd, effort=effort, steps=state.steps + 1, conditions=conditions)
 

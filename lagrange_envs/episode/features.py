@@ -1,7 +1,7 @@
 """Everything that an observation can be made of, and which of it an `observation` option selects."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from lagrange_envs.compiler.graph import Graph
@@ -9,7 +9,7 @@ from lagrange_envs.episode.fingerprint import cached_by_task
 from lagrange_envs.episode.periodicity import seen_on_a_circle
 from lagrange_envs.errors import check_choice
 from lagrange_envs.ops import Number, Vector, sincos
-from lagrange_envs.physics.equations import driven_joints, state_names
+from lagrange_envs.physics.equations import effort_count, effort_owners, state_names
 from lagrange_envs.tasks import Moment, Task
 
 Features = dict[str, Mapping[str, Number]]
@@ -23,7 +23,7 @@ def all_features(task: Task, sensed: Moment, true: Moment, previous_action: Vect
     for joint, value in zip(joints, sensed.q, strict=True):
         if not joint.slides:
             single[f"{joint.name}_sin"], single[f"{joint.name}_cos"] = sincos(value)
-    actions = (f"previous_action_{joints[index].name}" for index in driven_joints(equations))
+    actions = (f"previous_action_{name}" for name in effort_owners(equations))
     features: Features = {name: {name: value} for name, value in (single | {"time": time}).items()}
     features["tip"] = dict(zip(("tip_x", "tip_y"), sensed.tip, strict=True))
     features["previous_action"] = dict(zip(actions, previous_action, strict=True))
@@ -55,7 +55,7 @@ def feature_labels(task: Task) -> dict[str, tuple[str, ...]]:
 def moment_of(task: Task, x: Number) -> Moment:
     """With `x` for every number, to learn the names and sizes of what a task gives."""
     equations, point = task.equations, [x, x] if task.route_size else []
-    joints, efforts = [x] * len(equations.JOINTS), [x] * len(driven_joints(equations))
+    joints, efforts = [x] * len(equations.JOINTS), [x] * effort_count(equations)
     return task.moment(equations.Params(*[x] * len(equations.PARAMETERS)), joints, joints, efforts, point, point)
 
 
@@ -72,16 +72,18 @@ class Selection(NamedTuple):
         return {key: slice(*ends[index : index + 2]) for index, key in enumerate(self.labels)}
 
 
-def _choices(task: Task) -> dict[str, list[tuple[str, str]]]:
+def _choices(task: Task, named: Collection[str]) -> dict[str, list[tuple[str, str]]]:
     """The components that each name selects. Features win over labels, and parameters' labels come last."""
     features = {name: [(name, label) for label in labels] for name, labels in feature_labels(task).items()}
     pairs = [pair for name in sorted(features, key="params".__eq__) for pair in features[name]]
+    unseen = {each.name for each in task.equations.PARAMETERS if each.optional and each.name not in named}
+    features["params"] = [(name, label) for name, label in features["params"] if label not in unseen]
     return {label: [(name, label)] for name, label in reversed(pairs)} | features
 
 
-def select_features(task: Task, observation: Any) -> Selection:
-    """`observation` is that of `Options`."""
-    choices, defaults = _choices(task), default_features(task)
+def select_features(task: Task, observation: Any, named: Collection[str]) -> Selection:
+    """`observation` is that of `Options`. `named` are the parameters that the env was made with."""
+    choices, defaults = _choices(task, named), default_features(task)
     groups: Mapping[Any, Sequence[str]]
     if isinstance(observation, str):
         goal_free = [name for name in defaults if not name.startswith("goal")]

@@ -10,7 +10,7 @@ from lagrange_envs.compiler.schedule import digest
 from lagrange_envs.compiler.trees import leaves
 from lagrange_envs.draws import Random
 from lagrange_envs.ops import Vector
-from lagrange_envs.physics.equations import Params, driven_joints, source_digest
+from lagrange_envs.physics.equations import Params, effort_count, source_digest
 from lagrange_envs.tasks import Task
 
 Result = TypeVar("Result")
@@ -91,7 +91,7 @@ def _record(task: Task) -> Fingerprint:
         goal = task.goal(_inputs(graph, "route", task.route_size), graph.input("time"), p)
         if len(goal) != (2 if task.route_size else 0):
             raise ValueError(f"{type(task).__name__} must have both a route_size and a goal (x, y), or neither.")
-        sizes = {"q": size, "qd": size, "effort": len(driven_joints(equations)), "goal": len(goal), "rate": len(goal)}
+        sizes = {"q": size, "qd": size, "effort": effort_count(equations), "goal": len(goal), "rate": len(goal)}
         now = task.moment(p, *(_inputs(graph, name, count) for name, count in sizes.items()))
         features = {name: dict(parts) for name, parts in task.features(now).items()}
         bounds, residuals = dict(task.residual_bounds(p)), dict(task.residuals(now))

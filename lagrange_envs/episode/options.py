@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from lagrange_envs.errors import UnknownOption, check_choice, check_integer, check_mapping, check_number, suggestion
-from lagrange_envs.physics.equations import driven_joints, state_names
+from lagrange_envs.physics.equations import effort_count, state_names
 from lagrange_envs.physics.parameters import check_value, default_values, parameter_names
 from lagrange_envs.physics.substeps import check_timing
 from lagrange_envs.plain import FrozenDict, as_plain
@@ -68,9 +68,9 @@ OPTION_NAMES = ("params", *(entry.name for entry in fields(Options)))
 
 def parse_options(system: System, given: Mapping[str, Any], batched: bool) -> Options:
     """Raises ValueError, naming the option and its valid choices. None stands for an option's default."""
-    if not any(joint.driven for joint in system.equations.JOINTS):
+    if not effort_count(system.equations):
         raise ValueError(
-            f"{system.name} has no driven joint, so an env would have no action. "
+            f"{system.name} has no driven joint and no input, so an env would have no action. "
             "Give a joint a max_effort, or simulate it with lagrange_envs.make_model."
         )
     for name in given:
@@ -99,7 +99,7 @@ def parse_options(system: System, given: Mapping[str, Any], batched: bool) -> Op
         cost_weights=_numbers("cost_weights", {**task.cost_weights, **weights}),
         observation=_observation(raw.observation),
         action=action,
-        action_levels=_action_levels(raw.action_levels, action, len(driven_joints(system.equations))),
+        action_levels=_action_levels(raw.action_levels, action, effort_count(system.equations)),
         randomize=_randomize(raw.randomize, system),
         sensor_noise=_numbers("sensor_noise", noise),
         action_noise=check_number("action_noise", raw.action_noise),
@@ -132,6 +132,11 @@ def check_size(options: Options, count: int, driven: int) -> None:
 
 
 def _check_combination(options: Options, task: Task) -> None:
+    if options.action in ("position", "velocity") and task.equations.INPUTS:
+        raise ValueError(
+            f"action={options.action!r} needs a servo, which commands joints' efforts, not inputs such as "
+            f"{task.equations.INPUTS[0].name!r}. Valid choices: normalized, effort, discrete."
+        )
     if options.observation == "goal_dict":
         if not task.has_goal_mode:
             raise ValueError(

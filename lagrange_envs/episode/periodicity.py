@@ -7,7 +7,8 @@ import numpy as np
 
 from lagrange_envs.compiler.trees import leaves
 from lagrange_envs.episode.fingerprint import cached_by_task
-from lagrange_envs.physics.equations import Params, driven_joints
+from lagrange_envs.physics.equations import Params, effort_count
+from lagrange_envs.physics.forces import smooth_accelerations
 from lagrange_envs.physics.parameters import default_values
 from lagrange_envs.tasks import Moment, Task
 
@@ -40,7 +41,7 @@ def periodic_joints(task: Task) -> tuple[bool, ...]:
     q = [value + turns[:, [index]] for index, value in enumerate(draw(size))]
 
     with np.errstate(all="ignore"):
-        now = task.moment(p, q, draw(size), draw(len(driven_joints(equations))), point, point)
+        now = task.moment(p, q, draw(size), draw(effort_count(equations)), point, point)
         results = np.array(np.broadcast_arrays(q[0], *leaves(_what_matters(task, now, p)))[1:], float)
         same = np.isclose(results[:, 1:], results[:, :1], rtol=1e-9, atol=1e-9, equal_nan=True).all(axis=(0, 2))
     return tuple(index in hinges and bool(same[hinges.index(index)]) for index in range(size))
@@ -60,5 +61,9 @@ def _what_matters(task: Task, now: Moment, p: Params) -> list[Any]:
     """Sizes, where only they count: sin(θ/2) is a periodic residual, though a turn changes its sign."""
     terms = task.cost_terms(now, [1.0] * len(task.cost_weights))
     margins = [abs(value) - bound for value, bound in task.limits(now)]
-    motion = task.equations.dynamics(now.q, now.qd, p), now.tip
+    motion = (
+        smooth_accelerations(task.equations, now.q, now.qd, now.effort, p),
+        task.equations.dynamics(now.q, now.qd, p),
+        now.tip,
+    )
     return [motion, terms, margins, task.error(now), task.dense_reward(now, sum(terms))]

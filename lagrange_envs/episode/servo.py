@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lagrange_envs.ops import Number, Vector, clip, dot, solve, sqrt, wrap
+from lagrange_envs.ops import Number, Vector, clip, dot, solve, sqrt, where, wrap
 from lagrange_envs.physics.equations import Equations, Params, driven_joints, on_all_joints
 from lagrange_envs.physics.vectors import minus, plus, plus_diagonal, scaled, times
 
@@ -30,6 +30,18 @@ def velocity_servo(equations: Equations, q: Vector, qd: Vector, targets: Vector,
     """Efforts, not yet limited, that close on velocity `targets` when held for `tick` seconds."""
     driven = driven_joints(equations)
     mass, bias = equations.dynamics(q, qd, p)
+    # A driven joint's friction is met the way that it is to go.
+    ways = [
+        aim if joint.driven else rate
+        for joint, aim, rate in zip(equations.JOINTS, on_all_joints(equations, targets), qd, strict=True)
+    ]
+    bias = plus(
+        bias,
+        [
+            where(way > 0, size, where(way < 0, -size, 0.0))
+            for way, size in zip(ways, equations.friction(p), strict=True)
+        ],
+    )
     # Counting damping as inertia over the tick keeps the loop's gain the same however stiff the joint.
     inertia = plus_diagonal(mass, scaled(equations.damping(p), tick))
     wanted = on_all_joints(equations, scaled(minus(targets, [qd[i] for i in driven]), VELOCITY_GAIN))

@@ -12,7 +12,7 @@ from lagrange_envs.episode.servo import LONGEST_TICK
 from lagrange_envs.episode.state import Conditions, Plant, Settings, Setup, Structure
 from lagrange_envs.physics.equations import state_names
 from lagrange_envs.physics.parameters import default_values, parameter_names, updated_values
-from lagrange_envs.physics.substeps import SUBSTEPS_PER_RADIAN, needed_substeps
+from lagrange_envs.physics.substeps import needed_substeps
 from lagrange_envs.system import System
 from lagrange_envs.tasks import Task
 
@@ -28,16 +28,18 @@ def setup_for(system: System, params: Mapping[str, Any] | None = None, **keyword
     p = equations.Params(*updated_values(equations, default_values(equations), params, None))
     nominal = Plant(p, float(options.substeps) if options.substeps else needed_substeps(equations, p, options.dt))
     settings = settings_for(task, options, stages_needed(options))
-    return Setup(task, structure_for(task, options), settings, nominal, conditions_for(task, options))
+    structure = structure_for(task, options, {*(params or ()), *options.randomize})
+    return Setup(task, structure, settings, nominal, conditions_for(task, options))
 
 
-def structure_for(task: Task, options: Options) -> Structure:
+def structure_for(task: Task, options: Options, named: Collection[str]) -> Structure:
+    """`named` are the parameters in `params` and `randomize` when the env was made."""
     return Structure(
         action=options.action,
         is_delayed=options.action_delay > 0,
         reward=None if callable(options.reward) else options.reward,
         is_goal_mode=options.observation == "goal_dict",
-        observed=select_features(task, options.observation).components,
+        observed=select_features(task, options.observation, named).components,
     )
 
 
@@ -77,7 +79,7 @@ def settings_for(task: Task, options: Options, stages: Collection[str]) -> Setti
     return Settings(
         dt=options.dt,
         fixed_substeps=float(options.substeps or 0),
-        substeps_per_radian=0.0 if options.substeps else SUBSTEPS_PER_RADIAN,
+        adapts=not options.substeps,
         ticks=float(math.ceil(options.dt / LONGEST_TICK - 1e-9)),
         episode_steps=steps,
         step_limit=min(steps, options.max_episode_steps or ENDLESS),

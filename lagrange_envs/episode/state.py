@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from lagrange_envs.draws import Random, Stream, keys_from_seeds
 from lagrange_envs.ops import Boolean, Number, Vector, where
-from lagrange_envs.physics.equations import Params, driven_joints
+from lagrange_envs.physics.equations import Params, effort_count
 from lagrange_envs.tasks import Task
 
 
@@ -83,7 +83,7 @@ class Settings(NamedTuple):
     dt: Number
     fixed_substeps: Number
     """Or 0, for as many as the parameters need."""
-    substeps_per_radian: Number
+    adapts: Boolean
     ticks: Number
     """How often a servo acts in each step."""
     episode_steps: Number
@@ -119,7 +119,7 @@ class Setup(NamedTuple):
 def seeded_state(setup: Setup, seeds: ArrayLike) -> State:
     """What to pass to the first `reset`, for one seed or an array with one for each env."""
     task = setup.task
-    joints, driven = [0.0] * len(task.equations.JOINTS), [0.0] * len(driven_joints(task.equations))
+    joints, driven = [0.0] * len(task.equations.JOINTS), [0.0] * effort_count(task.equations)
     return State(
         q=joints,
         qd=joints,

@@ -1,5 +1,7 @@
 """States and efforts over time."""
 
+import math
+
 from matplotlib.figure import Figure
 
 from lagrange_envs.evaluation.report import Report
@@ -15,8 +17,9 @@ def trajectory_figure(report: Report) -> Figure:
     pairs = zip(report.episodes, report.trajectories, strict=True)
     shown = sorted(pairs, key=lambda pair: pair[0]["solved"])[:MOST_EPISODES]
     size = report.trajectories[0].states.shape[1]
-    figure = Figure((1.7 * size + 1, 6), layout="constrained")
-    panels = figure.subplots(3, size // 2, sharex=True, squeeze=False).ravel()
+    rows = math.ceil(len(report.units) / (size // 2))
+    figure = Figure((1.7 * size + 1, 2 * rows), layout="constrained")
+    panels = figure.subplots(rows, size // 2, sharex=True, squeeze=False).ravel()
     for column, (panel, (name, unit)) in enumerate(zip(panels, report.units.items(), strict=False)):
         for episode, (times, states, efforts, *_) in reversed(shown):
             line = (times, states[:, column]) if column < size else (times[:-1], efforts[:, column - size])

@@ -103,4 +103,5 @@ def _units(model: Any) -> dict[str, str]:
     joints = model.equations.JOINTS
     lengths = ["m" if joint.slides else "rad" for joint in joints]
     states = dict(zip(model.state_names, [*lengths, *(f"{unit}/s" for unit in lengths)], strict=True))
-    return states | {f"{joint.name}_effort": "N" if joint.slides else "N m" for joint in joints if joint.driven}
+    efforts = {f"{joint.name}_effort": "N" if joint.slides else "N m" for joint in joints if joint.driven}
+    return states | efforts | {each.name: each.unit for each in model.equations.INPUTS}

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from lagrange_envs.ops import Number, Vector
 
-FORMAT = 1
-"""The version of generated files that this release writes and reads."""
+FORMAT = 2
+"""The version of generated files that this release writes."""
+OPTIONAL_FUNCTIONS = ("input_forces", "input_matrix", "actuators", "power_limit")
 
 Result = TypeVar("Result")
 Matrix = Sequence[Vector]
@@ -33,6 +34,8 @@ class Parameter(NamedTuple):
     sign: str
     """ "positive", "nonnegative" or "any"."""
     maximum: float | None = None
+    optional: bool = False
+    """The `params` observation leaves it out, unless the env is made with it in `params` or `randomize`."""
 
 
 class Joint(NamedTuple):
@@ -40,6 +43,7 @@ class Joint(NamedTuple):
     slides: bool
     driven: bool
     has_stops: bool
+    has_friction: bool = False
 
     @property
     def coordinate(self) -> str:
@@ -51,6 +55,15 @@ class Joint(NamedTuple):
         return not self.slides and not self.has_stops
 
 
+class Input(NamedTuple):
+    """A control that is no joint's effort."""
+
+    name: str
+    unit: str
+    joint: int | None = None
+    """For the speed of a linear actuator, the joint that it moves."""
+
+
 class Equations(Protocol):
     """Functions of joint values `q`, rates `qd` and parameters `p`, all made of `Number`s in SI units."""
 
@@ -59,6 +72,7 @@ class Equations(Protocol):
     OPERATIONS: int
     """Arithmetic in one call of `dynamics`."""
     JOINTS: tuple[Joint, ...]
+    INPUTS: tuple[Input, ...]
     PARAMETERS: tuple[Parameter, ...]
     BODIES: tuple[str, ...]
     REFERENCE: dict[str, Any]
@@ -66,8 +80,17 @@ class Equations(Protocol):
     Params: Any
     resistance: Any
     """None, or `resistance(tip, p)`: the largest force with which a medium opposes a tip at (x, y)."""
+    input_forces: Any
+    """None, or `input_forces(q, qd, u, p)`: what the inputs u add to the generalised forces."""
+    input_matrix: Any
+    """None, or if those forces are a constant matrix times u, `input_matrix(p)`."""
+    actuators: Any
+    """None, or `actuators(q, p)`: each linear actuator's length, largest force and lag."""
+    power_limit: Any
+    """None, or `power_limit(p)`: the most that the actuators deliver together."""
 
     def damping(self, p: Params) -> Vector: ...
+    def friction(self, p: Params) -> Vector: ...
     def effort_limits(self, p: Params) -> Vector: ...
     def speed_ranges(self, p: Params) -> Vector: ...
     def joint_ranges(self, p: Params) -> Matrix: ...
@@ -87,11 +110,14 @@ class Equations(Protocol):
 def load_equations(module: str) -> Equations:
     equations: Any = importlib.import_module(module)
     refresh_equations(equations)
-    if (found := getattr(equations, "FORMAT", None)) != FORMAT:
+    if (found := getattr(equations, "FORMAT", None)) not in (1, FORMAT):
         raise ValueError(
-            f"{module} holds equations of format {found}, and this release reads format {FORMAT}. "
+            f"{module} holds equations of format {found}, and this release reads formats 1 to {FORMAT}. "
             "Run `lagrange-envs derive` on its description."
         )
+    if found == 1:  # which had no friction and no inputs
+        vars(equations).update(dict.fromkeys(OPTIONAL_FUNCTIONS), INPUTS=())
+        equations.friction = lambda p: [0.0] * len(equations.JOINTS)
     return equations
 
 
@@ -133,7 +159,20 @@ def driven_joints(equations: Equations) -> list[int]:
     return [index for index, joint in enumerate(equations.JOINTS) if joint.driven]
 
 
+def effort_owners(equations: Equations) -> list[str]:
+    """The name behind each effort: the driven joints', then the inputs'."""
+    return [*(joint.name for joint in equations.JOINTS if joint.driven), *(each.name for each in equations.INPUTS)]
+
+
+def effort_count(equations: Equations) -> int:
+    return len(effort_owners(equations))
+
+
+def inputs_among(equations: Equations, efforts: Vector) -> Vector:
+    return efforts[len(driven_joints(equations)) :]
+
+
 def on_all_joints(equations: Equations, efforts: Vector) -> list[Number]:
-    """One entry for each joint from one for each driven joint, with zero for the rest."""
+    """For each joint its own entry of the efforts, or zero if it is not driven."""
     remaining = iter(efforts)
     return [next(remaining) if joint.driven else 0.0 for joint in equations.JOINTS]

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from lagrange_envs.ops import Number, Vector
 from lagrange_envs.physics import soil
-from lagrange_envs.physics.equations import Equations, Matrix, Params, on_all_joints
-from lagrange_envs.physics.integrator import Timing, advance, limited
+from lagrange_envs.physics.equations import Equations, Matrix, Params
+from lagrange_envs.physics.forces import limited, smooth_accelerations
+from lagrange_envs.physics.integrator import Timing, advance
 from lagrange_envs.physics.stops import Stops
 from lagrange_envs.physics.substeps import needed_substeps
 from lagrange_envs.physics.vectors import plus, times
@@ -51,7 +52,7 @@ class Formulas(NamedTuple):
 
     def derivative(self, state: Vector, effort: Vector) -> Vector:
         q, qd = halves(state)
-        return [*qd, *self.forward_dynamics(q, qd, on_all_joints(self.equations, effort))]
+        return [*qd, *smooth_accelerations(self.equations, q, qd, effort, self.p)]
 
     def step(self, state: Vector, effort: Vector) -> Vector:
         equations, p, (q, qd) = self.equations, self.p, halves(state)

@@ -1,42 +1,47 @@
-"""The one implementation of a step: RK4 substeps, with stops and soil."""
+"""The one implementation of a step: RK4 substeps, as short as their error asks, that end at each event."""
 
-from collections.abc import Callable, Sequence
-from functools import reduce
+import math
+from functools import partial, reduce
+from operator import or_
 from typing import NamedTuple
 
-from lagrange_envs.compiler.angles import SMALL_TURN, TINY_TURN, keeping_sincos, turned
-from lagrange_envs.compiler.control import repeat, when
+from lagrange_envs.compiler.angles import SMALL_TURN, keeping_sincos
+from lagrange_envs.compiler.control import loop, when
 from lagrange_envs.errors import LARGEST
-from lagrange_envs.ops import Boolean, Number, Vector, ceil, clip, dot, logical_not, maximum, minimum, solve, where
-from lagrange_envs.physics import soil
-from lagrange_envs.physics.equations import Equations, Matrix, Params, on_all_joints
-from lagrange_envs.physics.stops import Contact, Load, Stops, find_held
+from lagrange_envs.ops import Boolean, Number, Vector, ceil, clip, dot, logical_not, maximum, minimum, where
+from lagrange_envs.physics.actuators import response_rates
+from lagrange_envs.physics.equations import Equations, Params
+from lagrange_envs.physics.forces import NO_PUSH, Push
+from lagrange_envs.physics.parameters import default_values
+from lagrange_envs.physics.runge_kutta import Motion
+from lagrange_envs.physics.substep import Load, Substep
 from lagrange_envs.physics.substeps import MAX_SUBSTEPS
-from lagrange_envs.physics.vectors import minus, plus, plus_diagonal, scaled, times, transposed
 
-Motion = tuple[Vector, Vector]
-"""(q, q̇)."""
+TOLERANCE = 1e-3
+"""The rates' relative error in a second. It keeps a conservative system's energy within 1% for 10 s."""
+FORGOTTEN = 5e-3
+"""Damping sheds errors too, so this share of its slowest rate is allowed besides."""
+ROOM_TO_DOUBLE = 1000.0
+"""A substep of twice the length has 256 times the squared error."""
+LEAST_PROGRESS = 0.1
+"""As a share of the first substep's length. See `Substep.until_event`."""
 
 
 class Timing(NamedTuple):
     dt: Number
     substeps: Number
     """The least number of RK4 steps in `dt`."""
-    substeps_per_radian: Number
-    """A joint that spins fast raises their number to this for each radian that it turns."""
+    adapts: Boolean
+    """Whether the motion may ask for more."""
 
 
-class Push(NamedTuple):
-    is_possible: Boolean
-    force: Vector
-    """On the tip, in newtons."""
-
-
-NO_PUSH = Push(False, (0.0, 0.0))
-
-
-def limited(equations: Equations, effort: Vector, p: Params) -> list[Number]:
-    return [clip(value, -limit, limit) for value, limit in zip(effort, equations.effort_limits(p), strict=True)]
+class Progress(NamedTuple):
+    q: Vector
+    qd: Vector
+    h: Number
+    count: Number  # type: ignore[assignment]
+    """Of the substeps of length h that are left."""
+    tries: Number = 0.0
 
 
 def has_diverged(q: Vector, qd: Vector) -> Boolean:
@@ -47,25 +52,21 @@ def advance(
     equations: Equations, q: Vector, qd: Vector, effort: Vector, p: Params, timing: Timing, push: Push = NO_PUSH
 ) -> Motion:
     """(q, q̇) after `dt` seconds of an `effort` that is already within its limits, from q within its stops."""
-    stops, drive = Stops(equations, p), on_all_joints(equations, effort)
-    count, h = _substeps(equations, qd, timing, likely=None if stops.ranges else False)
+    friction = {i: value for i, value in enumerate(equations.friction(p)) if equations.JOINTS[i].has_friction}
+    load, q = Load(equations, p, effort, push, friction), keeping_sines(equations, q)
+    in_full, smooth = partial(_integrate, load, q, qd, timing), load._replace(friction={})
+    if any(equations.friction(equations.Params(*default_values(equations)))):
+        return in_full()
 
-    def substep(motion: Motion) -> Motion:
-        q, qd = motion
-
-        def pushed() -> Vector:
-            jacobian = equations.tip_jacobian(_moved(equations, q, scaled(qd, h / 2), SMALL_TURN), p)
-            return plus(drive, times(transposed(jacobian), push.force))
-
-        q, qd = _substep(equations, stops, q, qd, when(push.is_possible, pushed, drive), p, h)
-        return keeping_sines(equations, q), qd
-
-    q = keeping_sines(equations, q)
-    if stops.ranges:
-        return repeat(count, substep, (q, stops.stopped(q, qd)))
-    # Systems without stops often need one substep only, which is quicker outside a loop.
-    first = substep((q, qd))
-    return when(count > 1, lambda: repeat(count - 1, substep, first), first, likely=False)
+    # What a system mostly needs is recorded apart, so that it pays for nothing else.
+    rubs = reduce(or_, (value > 0 for value in friction.values()), False)
+    unknown: Motion = [0.0] * len(q), [0.0] * len(q)
+    if equations.actuators is not None or any(joint.has_stops for joint in equations.JOINTS):
+        usual = when(logical_not(rubs), partial(_integrate, smooth, q, qd, timing), unknown, likely=True)
+        return when(rubs, in_full, usual, likely=False)
+    is_simple = logical_not(rubs | (timing.substeps > 1))
+    usual, needs_more = when(is_simple, partial(_at_once, smooth, q, qd, timing), (unknown, True), likely=True)
+    return when(needs_more, in_full, usual, likely=False)
 
 
 def keeping_sines(equations: Equations, q: Vector) -> list[Number]:
@@ -74,88 +75,58 @@ def keeping_sines(equations: Equations, q: Vector) -> list[Number]:
     return [keeping_sincos(value) if joint.is_free_hinge else value for value, joint in zip(q, joints, strict=True)]
 
 
-def _substeps(equations: Equations, qd: Vector, timing: Timing, likely: bool | None) -> tuple[Number, Number]:
-    """Their number and their length."""
-    spins = [abs(rate) for rate, joint in zip(qd, equations.JOINTS, strict=True) if not joint.slides]
-    for_spin = reduce(maximum, spins) * (timing.dt * timing.substeps_per_radian) if spins else 0.0
-    wanted = maximum(timing.substeps, for_spin)
-
-    def divided() -> tuple[Number, Number]:
-        count = minimum(ceil(wanted), MAX_SUBSTEPS)
-        return count, timing.dt / count
-
-    return when(wanted > 1, divided, (1.0, timing.dt), likely)  # a branch, so that one substep need not wait for it
+def _at_once(load: Load, q: Vector, qd: Vector, timing: Timing) -> tuple[Motion, Boolean]:
+    """The motion by a single substep with no event, and whether that may not be good enough."""
+    substep = Substep(load, q, qd, timing.dt)
+    error, allowed = substep.step.error(substep.inertias, TOLERANCE)
+    spins_fast = reduce(or_, (turn * turn > SMALL_TURN**2 for turn in _half_turns(load, qd, timing)), False)
+    q, qd = substep.step.end()
+    return (keeping_sines(load.equations, q), qd), timing.adapts & (spins_fast | logical_not(error <= allowed))
 
 
-def _substep(equations: Equations, stops: Stops, q: Vector, qd: Vector, tau: Vector, p: Params, h: Number) -> Motion:
-    """One RK4 step, with the joints that rest on stops at its start held throughout, and then any impact."""
-    mass, bias = equations.dynamics(q, qd, p)
-    force = minus(tau, bias)
-
-    def respond(held: Sequence[Boolean]) -> Contact:
-        total = plus(force, _soil_forces(equations, mass, q, qd, force, held, p, h))
-        return Contact(held, solve(mass, total, held), total)
-
-    held, first, total = find_held(stops.resting(q, qd), mass, force, respond)
-    if equations.resistance:
-        tau = plus(tau, minus(total, force))
-
-    def accelerations(pose: Vector, rates: Vector) -> Vector:
-        mass, bias = equations.dynamics(pose, rates, p)
-        return solve(mass, minus(tau, bias), held)
-
-    # No change in value: this makes derivatives those of a joint that stays on its stop.
-    rates = [where(is_held, 0.0, rate) for is_held, rate in zip(held, qd, strict=True)]
-    return stops.settle(*_runge_kutta(equations, accelerations, q, rates, first, h), Load(tau, total, h, held))
+def _integrate(load: Load, q: Vector, qd: Vector, timing: Timing) -> Motion:
+    # Stages that are whole turns apart would look alike, and show no error.
+    for_spin = reduce(maximum, [0.0, *(abs(turn) for turn in _half_turns(load, qd, timing))]) / SMALL_TURN
+    count = clip(ceil(maximum(timing.substeps, where(timing.adapts, for_spin, 0.0))), 1.0, MAX_SUBSTEPS)
+    h = timing.dt / count
+    return loop(partial(_attempt, load, h, timing.adapts), Progress(q, qd, h, count))
 
 
-def _runge_kutta(
-    equations: Equations, accelerations: Callable[..., Vector], q: Vector, qd: Vector, a1: Vector, h: Number
-) -> Motion:
-    """Classical RK4 for q̈ = `accelerations(q, q̇)`, which is `a1` at the start.
-
-    Each stage's pose is written as a small move from the one before, and the stages' rates in terms of their
-    accelerations.
-    """
-    half = h / 2
-    drift, bend = scaled(qd, half), scaled(a1, half * half)
-    q2 = _moved(equations, q, drift, SMALL_TURN)
-    a2 = accelerations(q2, plus(qd, a1, half))
-    q3 = _moved(equations, q2, bend, TINY_TURN)
-    a3 = accelerations(q3, plus(qd, a2, half))
-    q4 = _moved(equations, q3, plus(minus(drift, bend), a2, h * half), SMALL_TURN)
-    a4 = accelerations(q4, plus(qd, a3, h))
-
-    sixth, middle = h * (1 / 6), plus(a2, a3)
-    early = plus(a1, middle)
-    return plus(q, plus(qd, early, sixth), h), plus(qd, plus(plus(early, middle), a4), sixth)
+def _half_turns(load: Load, qd: Vector, timing: Timing) -> Vector:
+    return [rate * (timing.dt / 2) for rate, joint in zip(qd, load.equations.JOINTS, strict=True) if not joint.slides]
 
 
-def _moved(equations: Equations, q: Vector, move: Vector, usually_within: float) -> Vector:
-    return [
-        value + change if joint.slides else turned(value, change, usually_within)
-        for joint, value, change in zip(equations.JOINTS, q, move, strict=True)
-    ]
+def _attempt(load: Load, longest: Number, adapts: Boolean, progress: Progress) -> tuple[Progress, Boolean, Motion]:
+    """One substep, as a round of `loop`: what comes next, whether anything does, and if not, the motion."""
+    substep, has_patience = Substep(load, progress.q, progress.qd, progress.h), progress.tries < MAX_SUBSTEPS
+    error, allowed = substep.step.error(substep.inertias, TOLERANCE + FORGOTTEN * _slowest_decay(load, substep))
+    # An error of NaN is too large, unless the start was to blame.
+    can_shorten = adapts & has_patience & (progress.count <= MAX_SUBSTEPS / 2) & (abs(sum(substep.step.a1)) < math.inf)
+    is_refused = can_shorten & logical_not(error <= allowed)
+
+    def cut_short() -> Progress:
+        least = LEAST_PROGRESS * longest / progress.h
+        share, q, qd = substep.until_event(least, progress.count, is_hurried=logical_not(has_patience))
+        left = progress.count - share
+        count = where(left > 0, maximum(ceil(left - 0.5), 1.0), 0.0)
+        return Progress(q, qd, progress.h * left / maximum(count, 1.0), count)
+
+    whole = Progress(*substep.step.end(), progress.h, progress.count - 1)
+    q, qd, h, count, _ = when(substep.may_have_event() & logical_not(is_refused), cut_short, whole)
+    onward = Progress(keeping_sines(load.equations, q), qd, h, count)
+
+    def resized() -> Progress:
+        fewer = ceil(count / 2)
+        halved = Progress(progress.q, progress.qd, progress.h / 2, 2 * progress.count)
+        return where(is_refused, halved, onward._replace(h=h * count / fewer, count=fewer))
+
+    has_room = adapts & (2 * h <= longest) & (count > 1) & (ROOM_TO_DOUBLE * error < allowed)
+    following = when(is_refused | has_room, resized, onward)._replace(tries=progress.tries + 1)
+    return following, following.count > 0, (onward.q, qd)
 
 
-def _soil_forces(
-    equations: Equations,
-    mass: Matrix,
-    q: Vector,
-    qd: Vector,
-    force: Vector,
-    held: Sequence[Boolean],
-    p: Params,
-    h: Number,
-) -> Vector:
-    """The soil's generalised force over this substep, beside the net `force` of all else."""
-    nothing: Vector = [0.0] * len(q)
-    if equations.resistance is None:
-        return nothing
-    limit = equations.resistance(equations.tip_position(q, p), p)
-
-    def forces() -> Vector:
-        inertia = plus_diagonal(mass, scaled(equations.damping(p), h / 2))  # damping by the trapezoid rule
-        return soil.substep_forces(limit, equations.tip_jacobian(q, p), inertia, held, qd, force, h)
-
-    return when(limit > 0, forces, nothing)
+def _slowest_decay(load: Load, substep: Substep) -> Number:
+    """In 1/s."""
+    equations, p, *_ = load
+    parts = zip(equations.damping(p), substep.inertias, response_rates(equations, substep.step.q, p), strict=True)
+    return reduce(minimum, (damping / inertia + rate for damping, inertia, rate in parts))

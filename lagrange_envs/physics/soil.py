@@ -4,11 +4,11 @@ The force is found once for each substep, from where it leaves the tip's velocit
 Unlike steep viscous friction that is not stiff, and a tip that the soil can hold stays quite still.
 """
 
-from collections.abc import Sequence
-
-from lagrange_envs.ops import Boolean, Number, Vector, clip, dot, maximum, norm, solve, sqrt, where
+from lagrange_envs.compiler.control import when
+from lagrange_envs.ops import Number, Vector, clip, dot, maximum, norm, solve, sqrt, where
 from lagrange_envs.physics.equations import Equations, Matrix, Params
-from lagrange_envs.physics.vectors import negligible, plus, scaled, times, transposed
+from lagrange_envs.physics.grips import Mode
+from lagrange_envs.physics.vectors import negligible, plus, plus_diagonal, scaled, times, transposed
 
 NEWTON_STEPS = 2
 TINY = 1e-30
@@ -25,17 +25,32 @@ def sliding_forces(equations: Equations, q: Vector, qd: Vector, p: Params) -> Ve
 
 
 def substep_forces(
-    limit: Number, jacobian: Matrix, inertia: Matrix, held: Sequence[Boolean], qd: Vector, force: Vector, h: Number
+    equations: Equations, p: Params, q: Vector, qd: Vector, mass: Matrix, mode: Mode, force: Vector, h: Number
 ) -> Vector:
-    """The generalised force, from a tip force of at most `limit`, that slows the tip most over `h` seconds.
+    """The generalised force that slows the tip most over `h` seconds, beside the net `force` of all else."""
+    nothing: Vector = [0.0] * len(q)
+    if equations.resistance is None:
+        return nothing
+    limit = equations.resistance(equations.tip_position(q, p), p)
 
-    `force` is the net of all other generalised forces.
-    """
-    reactions = [solve(inertia, row, held) for row in jacobian]
+    def forces() -> Vector:
+        inertia = plus_diagonal(mass, scaled(equations.damping(p), h / 2))  # damping by the trapezoid rule
+        return _slowing(limit, equations.tip_jacobian(q, p), inertia, mode, qd, force, h)
+
+    return when(limit > 0, forces, nothing)
+
+
+def _slowing(
+    limit: Number, jacobian: Matrix, inertia: Matrix, mode: Mode, qd: Vector, force: Vector, h: Number
+) -> Vector:
+    reactions = [solve(inertia, row, mode.held(len(qd))) for row in jacobian]
     mobility = [scaled(times(jacobian, reaction), h) for reaction in reactions]
     before = times(jacobian, qd)
-    unopposed = plus(before, times(reactions, force), h)
-    tip_force = _best_within(limit, mobility, unopposed)
+    unopposed = plus(before, times(jacobian, mode.solve(inertia, force)), h)
+    # Opposing the velocity at mid-step is of second order, but would overshoot where the soil can turn the tip sooner.
+    speed, change = 3 * norm(before), limit * (mobility[0][0] + mobility[1][1])
+    hindsight = maximum(speed - change, 0.0) / (speed + change + TINY)
+    tip_force = _best_within(limit, mobility, plus(unopposed, before, hindsight))
 
     # Where the tip turns round within the substep, that force could push it along on balance.
     slowing = dot(tip_force, times(mobility, tip_force))

@@ -1,48 +1,15 @@
-"""Hard, perfectly inelastic joint stops.
+"""Hard, perfectly inelastic joint stops. A joint that rests on one is exactly on it, with no rate at all."""
 
-Resting contact, impacts and overshoot are one problem: find x with M x = b + λ, where λ acts only on
-joints at a stop, only pushes, and keeps those joints from moving inward.
-
-Contact is a flag, never the outcome of rounding. A held joint is put exactly on its stop with no rate at all, and a
-flag changes only for a force that is clearly more than rounding.
-"""
-
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from functools import reduce
 from operator import or_
-from typing import Any, NamedTuple
 
-from lagrange_envs.compiler.control import loop, when
-from lagrange_envs.ops import Boolean, Number, Vector, clip, dot, logical_not, maximum, solve, sqrt, where
+from lagrange_envs.compiler.control import when
+from lagrange_envs.ops import Boolean, Number, Vector, clip, where
 from lagrange_envs.physics.equations import Equations, Matrix, Params
-from lagrange_envs.physics.vectors import minus, negligible, plus, scaled, times
-
-NEAR = 0.2
-"""How close to a stop, in metres or radians, a joint may be carried onto it by another's impact."""
-NEGLIGIBLE = 1e-7
-"""As a share of all the forces, or all the momenta, on the joints."""
-Flags = Sequence[Boolean]
-Ways = dict[int, Number]
-"""For each joint with stops, the way out of the stop that it touches: +1, −1, or 0 for none."""
-
-
-class Load(NamedTuple):
-    """What acted over a substep."""
-
-    applied: Vector
-    """The generalised forces that are not the mechanism's own."""
-    force: Vector
-    """The net of all but the stops'."""
-    h: Number
-    held: Flags
-
-
-class Contact(NamedTuple):
-    """M x = b on the joints that are not held, and x = 0 on those that are."""
-
-    held: Flags
-    x: Vector
-    b: Vector
+from lagrange_envs.physics.grips import Grip, Mode, Response, find_mode
+from lagrange_envs.physics.vectors import plus, times
 
 
 class Stops:
@@ -55,109 +22,55 @@ class Stops:
     def clipped(self, q: Vector) -> list[Number]:
         return [clip(value, *self.ranges[i]) if i in self.ranges else value for i, value in enumerate(q)]
 
-    def outward(self, q: Vector) -> Ways:
-        return {i: where(q[i] <= low, 1.0, where(q[i] >= high, -1.0, 0.0)) for i, (low, high) in self.ranges.items()}
+    def backed(self, grip: Grip, q: Vector, counts: Boolean = True) -> Grip:
+        """The grip with no bound on the side of any stop that its joint touches."""
+        if grip.joint not in self.ranges:
+            return grip
+        value, (low, high) = q[grip.joint], self.ranges[grip.joint]
+        return grip._replace(
+            low=where(counts & (value >= high), -math.inf, grip.low),
+            high=where(counts & (value <= low), math.inf, grip.high),
+        )
 
-    def resting(self, q: Vector, qd: Vector) -> Ways:
-        """As `outward`, with 0 too for joints that are already leaving."""
-        return {i: where(way * qd[i] > 0, 0.0, way) for i, way in self.outward(q).items()}
+    def stopped(self, q: Vector, qd: Vector, force: Vector, soon: Number) -> Vector:
+        """The rates after the least impulses that keep every joint from moving into its stop.
 
-    def stopped(self, q: Vector, qd: Vector) -> Vector:
-        """The rates once no joint moves into a stop, from a pose that is within them."""
+        A joint that `force` would bring back to its stop within `soon` seconds stays on it. Letting it lift off
+        would have joints knock each other off their stops for ever.
+        """
 
         def after_impact() -> Vector:
-            return self._rates(q, times(self.equations.mass_matrix(q, self.p), qd), [False] * len(q))
+            mass = self.equations.mass_matrix(q, self.p)
+            momentum, grips = times(mass, qd), self._grips(q, qd)
+            slips: Vector = [where(grip.low < grip.high, 0.0, 1.0) for grip in grips]
+            if len(grips) > 1:
+                slips = _impulses(mass, plus(momentum, force, soon / 2), grips, slips).slips
+                pairs = zip(grips, slips, strict=True)
+                grips = [_locked(grip, slip == 0) for grip, slip in pairs]
+            rates = _impulses(mass, momentum, grips, slips).x
+            return [where(self._strikes(i, q, rates), 0.0, rate) for i, rate in enumerate(rates)]
 
-        return when(self._is_struck(q, qd), after_impact, qd)
+        return when(reduce(or_, (self._strikes(i, q, qd) for i in self.ranges), False), after_impact, qd)
 
-    def settle(self, q: Vector, qd: Vector, load: Load) -> tuple[Vector, Vector]:
-        """(q, q̇) after any impact in a substep: no joint past a stop or moving into one."""
-        return when(self._is_struck(q, qd), lambda: self._impact(q, qd, load), (q, qd))
+    def _strikes(self, joint: int, q: Vector, qd: Vector) -> Boolean:
+        if joint not in self.ranges:
+            return False
+        low, high = self.ranges[joint]
+        return ((q[joint] <= low) & (qd[joint] < 0)) | ((q[joint] >= high) & (qd[joint] > 0))
 
-    def _is_struck(self, q: Vector, qd: Vector) -> Boolean:
-        struck = (
-            ((q[i] <= low) & ((q[i] < low) | (qd[i] < 0))) | ((q[i] >= high) & ((q[i] > high) | (qd[i] > 0)))
-            for i, (low, high) in self.ranges.items()
-        )
-        return reduce(or_, struck, False)
-
-    def _impact(self, q: Vector, qd: Vector, load: Load) -> tuple[Vector, Vector]:
-        equations, p = self.equations, self.p
-        mass = equations.mass_matrix(q, p)
-        momentum = times(mass, qd)
-
-        anchors, near = list(q), Ways()
-        for i, (low, high) in self.ranges.items():
-            way, stop = where(q[i] - low < high - q[i], (1.0, low), (-1.0, high))
-            near[i], anchors[i] = where(way * (q[i] - stop) < NEAR, (way, stop), (0.0, q[i]))
-        offsets = times(mass, [q[i] - anchors[i] if i in self.ranges else 0.0 for i in range(len(q))])
-        touching = [abs(way) > 0 for way in self.outward(q).values()]
-
-        # A joint that will be on its stop a substep from now stays there. Letting it lift off
-        # would have joints knock each other off their stops for ever.
-        staying: Flags = [False] * len(q)
-        placed = staying
-        if len(near) > 1:
-            later = plus(offsets, plus(momentum, load.force, load.h), load.h)
-            staying = _push_out(mass, later, near, staying, touching).held
-            placed = _either(load.held, staying)
-
-        # The overshoot is undone as impulses at the moment of impact would have, moving the other joints too.
-        moved = self.clipped(plus(anchors, _push_out(mass, offsets, near, placed, touching).x))
-        # Keeping M q̇, not q̇, across that move conserves the momenta that the stops cannot change.
-        rates = self._rates(moved, momentum, staying)
-
-        # The move is right to first order only. Whatever energy it would add comes out of the motion.
-        work = dot(load.applied, minus(moved, q))
-        climb = equations.potential_energy(moved, p) - equations.potential_energy(q, p) - work
-        allowed, kinetic = maximum(dot(qd, momentum) / 2 - climb, 0.0), dot(rates, momentum) / 2
-        return moved, scaled(rates, where(kinetic > allowed, sqrt(allowed / kinetic), 1.0))
-
-    def _rates(self, q: Vector, momentum: Vector, staying: Flags) -> Vector:
-        """After the least impulses that keep every joint from moving into its stop."""
-        outward = self.outward(q)
-        rates = _push_out(self.equations.mass_matrix(q, self.p), momentum, outward, staying).x
-        return [where(outward[i] * rate < 0, 0.0, rate) if i in outward else rate for i, rate in enumerate(rates)]
+    def _grips(self, q: Vector, qd: Vector) -> list[Grip]:
+        """An actuator's gearing makes it far heavier than any link, so another joint's impact leaves its rate alone."""
+        actuated = [each.joint for each in self.equations.INPUTS if each.joint is not None]
+        rigid = [Grip(i, where(self._strikes(i, q, qd), 0.0, qd[i]), -math.inf, math.inf) for i in actuated]
+        return [*rigid, *(self.backed(Grip(i, 0.0, 0.0, 0.0), q) for i in self.ranges if i not in actuated)]
 
 
-def find_held(
-    outward: Ways, mass: Matrix, force: Vector, respond: Callable[[Flags], Contact], guess: Flags | None = None
-) -> Contact:
-    """Which joints their stops must hold, by Murty's pivoting, which ends within 2ᵏ rounds for k stops.
-
-    `force` is b, before anything that `respond` adds to it. The search starts from `guess`, one flag for each of
-    `outward`, or else from holding every joint at a stop.
-    """
-    free: Flags = [False] * len(mass)
-    if not outward:
-        return respond(free)
-    if len(outward) == 1:  # trying both ways at once is quicker than a loop
-        ((stopped, way),), loose = outward.items(), respond(free)
-        return where(way * loose.x[stopped] < 0, respond([i == stopped for i in range(len(mass))]), loose)
-    rounds, slack = 2 ** len(outward), negligible(sum(abs(entry) for entry in force), NEGLIGIBLE)
-
-    def pivot(carry: Any) -> tuple[Any, Boolean, Contact]:
-        holding, done = carry
-        contact = held, x, b = respond(
-            [dict(zip(outward, holding, strict=True)).get(i, False) for i in range(len(mass))]
-        )
-        following: list[Boolean] = []
-        has_flipped: Any = False
-        for i, way in outward.items():
-            push = where(held[i], dot(mass[i], x) - b[i], mass[i][i] * x[i])
-            is_wrong = (way * push < -slack) & (done < rounds - 1)
-            following.append(held[i] ^ (is_wrong & logical_not(has_flipped)))
-            has_flipped = is_wrong | has_flipped
-        return (following, done + 1), has_flipped, contact
-
-    return loop(pivot, (guess or [abs(way) > 0 for way in outward.values()], 0))
+def _locked(grip: Grip, condition: Boolean) -> Grip:
+    return grip._replace(low=where(condition, -math.inf, grip.low), high=where(condition, math.inf, grip.high))
 
 
-def _push_out(mass: Matrix, b: Vector, outward: Ways, staying: Flags, guess: Flags | None = None) -> Contact:
-    """With the `staying` joints held whichever way they pull."""
-    loose = {i: where(staying[i], 0.0, way) for i, way in outward.items()}
-    return find_held(loose, mass, b, lambda held: Contact(held, solve(mass, b, _either(held, staying)), b), guess)
-
-
-def _either(first: Flags, second: Flags) -> Flags:
-    return [one | other for one, other in zip(first, second, strict=True)]
+def _impulses(mass: Matrix, momentum: Vector, grips: Sequence[Grip], guess: Vector) -> Response:
+    """A stop that lets go gives no impulse, so the grips add nothing to the momentum."""
+    return find_mode(
+        Mode(grips, guess), mass, momentum, lambda mode: Response(mode.slips, mode.solve(mass, momentum), momentum)
+    )

@@ -7,11 +7,12 @@ from typing import Any
 from lagrange_envs.compiler.control import loop
 from lagrange_envs.errors import check_integer, check_number
 from lagrange_envs.ops import Number, Vector, ceil, clip, dot, floor, maximum, minimum, solve, sqrt, where
-from lagrange_envs.physics.equations import Equations, Params, on_all_joints
+from lagrange_envs.physics.actuators import response_rates
+from lagrange_envs.physics.equations import Equations, Params
+from lagrange_envs.physics.forces import applied_forces
 
 MAX_SUBSTEPS = 10_000
 MIN_DT, MAX_DT = 1e-6, 1.0
-SUBSTEPS_PER_RADIAN = 2.0
 PROBES = 6
 FARTHEST = 5.0
 """How far from its home, in metres, a slide with a huge range is probed."""
@@ -29,7 +30,7 @@ def check_timing(dt: Any, substeps: Any) -> tuple[float, int | None]:
 def needed_substeps(equations: Equations, p: Params, dt: Number) -> Number:
     """The count for the worst of a few poses spread over the joint ranges. Infinite where M is singular."""
     joints, damping = equations.JOINTS, equations.damping(p)
-    size, efforts = len(joints), on_all_joints(equations, equations.effort_limits(p))
+    size = len(joints)
 
     def probe(carry: Any) -> tuple[Any, Any, Any]:
         number, largest, least = carry
@@ -39,7 +40,9 @@ def needed_substeps(equations: Equations, p: Params, dt: Number) -> Number:
         mobility = [where(inverse[i][i] > 0, inverse[i][i], math.inf) for i in range(size)]
 
         # Traces stand in for the largest eigenvalues of M⁻¹B and M⁻¹K.
-        decay, swing = dot(mobility, damping), abs(sum(map(dot, inverse, stiffness)))
+        decay = dot(mobility, damping) + reduce(maximum, response_rates(equations, q, p))
+        swing = abs(sum(map(dot, inverse, stiffness)))
+        efforts = [abs(force) for force in applied_forces(equations, q, [0.0] * size, equations.effort_limits(p), p)]
         swing = where(swing < math.inf, swing, 0.0)  # a root, such as √x at 0, is infinitely stiff at one point only
         drives = [dot([abs(entry) for entry in inverse[i]], efforts) for i in range(size) if not joints[i].slides]
         largest = list(map(maximum, largest, [decay, swing, reduce(maximum, [0.0, *drives]), *mobility]))

@@ -14,7 +14,7 @@ from lagrange_envs.episode.fingerprint import cached_by_task
 from lagrange_envs.episode.sensing import has_undefined_feature, moment, sense
 from lagrange_envs.episode.state import Conditions, Settings, Setup, State, Structure
 from lagrange_envs.ops import Vector, logical_not, where
-from lagrange_envs.physics.equations import driven_joints
+from lagrange_envs.physics.equations import effort_count
 from lagrange_envs.physics.substeps import MAX_SUBSTEPS
 from lagrange_envs.runtime.store import plant_from, state_fields, state_from
 from lagrange_envs.tasks import Task
@@ -58,7 +58,7 @@ def record_arrays(task: Task) -> dict[str, Array]:
     equations = task.equations
     return {
         "state": Array(2 * len(equations.JOINTS)),
-        "effort": Array(len(driven_joints(equations))),
+        "effort": Array(effort_count(equations)),
         "goal": Array(2 if task.route_size else 0),
         "cost_terms": Array(len(task.cost_weights)),
         "within_tolerance": FLAG,
@@ -70,7 +70,7 @@ def record_arrays(task: Task) -> dict[str, Array]:
 def env_kernels(task: Task, form: Form) -> EnvKernels:
     functions, structure = Functions(task, form), form.structure
     tables: dict[str, Argument] = dict(form.layouts)
-    driven, observation = len(driven_joints(task.equations)), Array(len(structure.observed), ("float32",))
+    driven, observation = effort_count(task.equations), Array(len(structure.observed), ("float32",))
     stepping: dict[str, Argument] = {
         "action": Array(None if structure.action == "discrete" else driven, ACTION_DTYPES),
         "observation": observation,
@@ -99,7 +99,7 @@ class Functions:
 
     def check_action(self, action: Any, settings: dict[str, Any], **others: Any) -> dict[str, Any]:
         if self._form.structure.action == "discrete":
-            choices = settings["action_levels"] ** len(driven_joints(self._task.equations))
+            choices = settings["action_levels"] ** effort_count(self._task.equations)
             is_bad = is_no_choice(action, choices)
         else:
             is_bad = reduce(or_, (entry != entry for entry in action))

@@ -13,17 +13,23 @@ from lagrange_envs.compiler.arguments import WrongArgument
 from lagrange_envs.compiler.kernel import Call, Kernel
 from lagrange_envs.compiler.table import Table
 from lagrange_envs.errors import LARGEST, SimulationError, as_floats, check_finite
-from lagrange_envs.physics.equations import Equations, driven_joints, load_equations, state_names
+from lagrange_envs.physics.equations import (
+    Equations,
+    driven_joints,
+    effort_count,
+    load_equations,
+    state_names,
+)
 from lagrange_envs.physics.integrator import Timing
 from lagrange_envs.physics.parameters import parameter_names
-from lagrange_envs.physics.substeps import MAX_SUBSTEPS, SUBSTEPS_PER_RADIAN
+from lagrange_envs.physics.substeps import MAX_SUBSTEPS
 from lagrange_envs.runtime import model_kernels as kernels
 
 Floats = NDArray[np.float64]
 
 
 class Model:
-    """M(q) q̈ + C(q, q̇) q̇ + G(q) + B q̇ = τ for n joints, m of them driven, in SI units. Immutable.
+    """M(q) q̈ + C(q, q̇) q̇ + G(q) + B q̇ = τ + Q for n joints and m efforts, in SI units. Immutable.
 
     Methods take array-likes with any leading axes, which broadcast against each other. A batch's model has
     one set of parameters for each env, along the last leading axis. Make one with `make_model`.
@@ -49,7 +55,7 @@ class Model:
     def __init__(self, equations: Equations, values: Floats, dt: float, substeps: int | None, what: str = "") -> None:
         """`values` must have been checked. `what` names them in the error if they are too stiff."""
         envs = values.shape[:-1]
-        timing = Timing(dt, substeps or 1, 0 if substeps else SUBSTEPS_PER_RADIAN)
+        timing = Timing(dt, substeps or 1, not substeps)
         table = Table(kernels.model_layout(equations), math.prod(envs), {"params": values} | timing._asdict())
         needed = np.empty(envs)
         call = kernels.formula_kernel(equations, "substeps", (), None).bind({"model": table}, bool(envs))
@@ -68,7 +74,7 @@ class Model:
             fixed_substeps=substeps,
             table=table,
             _n=len(equations.JOINTS),
-            _m=len(driven_joints(equations)),
+            _m=effort_count(equations),
             _shared=values.ndim == 1,
             _sizes=kernels.input_sizes(equations),
             _formulas={},
@@ -103,8 +109,18 @@ class Model:
 
     @cached_property
     def effort_limits(self) -> Floats:
-        """(m,): the largest force or torque on each driven joint."""
+        """(m,): the largest force or torque on each driven joint, then the largest of each input."""
         return _frozen(stacked(self.equations.effort_limits(self.p), self.values.shape[:-1]))
+
+    @cached_property
+    def friction(self) -> Floats:
+        """(n,): each joint's Coulomb friction."""
+        return _frozen(stacked(self.equations.friction(self.p), self.values.shape[:-1]))
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """(n, m): the numbers of joints and of efforts."""
+        return self._n, self._m
 
     @cached_property
     def joint_limits(self) -> Floats:
@@ -116,8 +132,18 @@ class Model:
 
     @cached_property
     def actuation_matrix(self) -> Floats:
-        """(n, m): τ = actuation_matrix @ effort."""
-        return _frozen(np.eye(self._n)[:, driven_joints(self.equations)])
+        """(n, m): τ = actuation_matrix @ effort. With inputs, a batch's model has one for each env."""
+        equations, envs = self.equations, self.values.shape[:-1]
+        of_joints = np.eye(self._n)[:, driven_joints(equations)]
+        if not equations.INPUTS:
+            return _frozen(of_joints)
+        if equations.input_matrix is None:
+            raise ValueError(
+                "This system has no actuation_matrix, as the forces of its inputs are no constant matrix times them. "
+                "linearize(state, effort, continuous=True) gives their effect in a state."
+            )
+        rows = zip(of_joints, equations.input_matrix(self.p), strict=True)
+        return _frozen(np.stack([stacked([*own, *further], envs) for own, further in rows], axis=-2))
 
     def mass_matrix(self, q: ArrayLike) -> Floats:
         """M: (…, n, n)."""

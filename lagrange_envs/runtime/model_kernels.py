@@ -10,7 +10,7 @@ from lagrange_envs.compiler.table import Layout
 from lagrange_envs.compiler.trees import leaves
 from lagrange_envs.errors import LARGEST
 from lagrange_envs.ops import Number, Vector, where
-from lagrange_envs.physics.equations import Equations, cached_by_equations, driven_joints
+from lagrange_envs.physics.equations import Equations, cached_by_equations, effort_count
 from lagrange_envs.physics.formulas import Formulas
 from lagrange_envs.physics.integrator import Timing
 from lagrange_envs.physics.vectors import too_large
@@ -21,7 +21,7 @@ HUGE = 1e300
 
 @cached_by_equations
 def model_layout(equations: Equations) -> Layout:
-    fields = {"params": [0.0] * len(equations.PARAMETERS)} | dict.fromkeys(Timing._fields, 0.0)
+    fields = {"params": [0.0] * len(equations.PARAMETERS)} | Timing(0.0, 0.0, False)._asdict()
     return Layout.like(fields, "float64", WIDTH)
 
 
@@ -32,7 +32,7 @@ def formulas_in(equations: Equations, model: Mapping[str, Any]) -> Formulas:
 
 def input_sizes(equations: Equations) -> dict[str, int]:
     """By the names of the methods' arguments."""
-    n, m = len(equations.JOINTS), len(driven_joints(equations))
+    n, m = len(equations.JOINTS), effort_count(equations)
     return {"q": n, "qd": n, "qdd": n, "tau": n, "state": 2 * n, "effort": m}
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from lagrange_envs.episode.actuation import is_no_choice
 from lagrange_envs.episode.options import Options
 from lagrange_envs.errors import LARGEST, as_floats, check_finite, check_mapping, is_number
-from lagrange_envs.physics.equations import Equations, driven_joints
+from lagrange_envs.physics.equations import Equations, effort_count
 from lagrange_envs.runtime.model import Floats, Model
 from lagrange_envs.runtime.plant import parameter_extremes
 from lagrange_envs.tasks import Task
@@ -18,7 +18,7 @@ from lagrange_envs.tasks import Task
 
 def as_actions(actions: Any, options: Options, envs: tuple[int, ...], task: Task) -> Floats:
     """`envs` is () for a single env."""
-    shape = envs if options.action_levels else (*envs, len(driven_joints(task.equations)))
+    shape = envs if options.action_levels else (*envs, effort_count(task.equations))
     array = as_floats("An action", actions)
     if array.shape != shape:
         raise ValueError(f"The action must have shape {shape}, not {array.shape}.")
@@ -29,7 +29,7 @@ def check_actions(actions: NDArray[Any], options: Options, task: Task, batched: 
     """Name the first action that is NaN, or not in a discrete space."""
     bad, rule = np.isnan(actions), "a number"
     if options.action_levels:
-        choices = options.action_levels ** len(driven_joints(task.equations))
+        choices = options.action_levels ** effort_count(task.equations)
         bad = np.asarray(is_no_choice(actions, choices))
         rule = f"a whole number from 0 to {choices - 1}"
     if bad.any():

@@ -16,7 +16,7 @@ from lagrange_envs.episode.fingerprint import check_unchanged
 from lagrange_envs.episode.options import Options, changed_options, check_size, parse_options
 from lagrange_envs.episode.setup import stages_needed, structure_for
 from lagrange_envs.errors import SimulationError
-from lagrange_envs.physics.equations import Equations, driven_joints, refresh_equations
+from lagrange_envs.physics.equations import Equations, effort_count, refresh_equations
 from lagrange_envs.physics.integrator import has_diverged
 from lagrange_envs.physics.parameters import default_values, updated_values
 from lagrange_envs.physics.substeps import MAX_SUBSTEPS
@@ -43,18 +43,20 @@ class Simulation:
         params = keywords.pop("params", None)
         self.system, self.count, self.batched = system, count, batched
         self.options = options = parse_options(system, keywords, batched)
-        check_size(options, count, len(driven_joints(equations)))
+        check_size(options, count, effort_count(equations))
         self.task = system.tasks[options.task](equations)
         values = updated_values(equations, default_values(equations), params, count if batched else None)
         self.nominal = Model(equations, values, options.dt, options.substeps)
         check_randomize(self.nominal, options)
+        self.named = frozenset([*(params or ()), *options.randomize])
+        """The parameters that the env was made with. Of the optional ones, `params` observes just these."""
 
         self.started = self.seeded = False
         self.seedings: Any = 0
         """How often each env was seeded, which tells apart episodes that have one key."""
         self.stages = stages_needed(options)
         """The optional ones that some env may need. They only turn on, as envs keep old values until their reset."""
-        self.queue = np.zeros((options.action_delay, *self._envs, len(driven_joints(equations))), options.precision)
+        self.queue = np.zeros((options.action_delay, *self._envs, effort_count(equations)), options.precision)
         """A ring of delayed actions, in which the oldest is at `queue_start`."""
         self.queue_start = 0
         self._build({"plant": plant_fields(self.nominal)})
@@ -71,7 +73,8 @@ class Simulation:
     def _build(self, stored: Mapping[str, Mapping[str, Any]]) -> None:
         """Make the tables, with any `stored` fields in place of blank ones, and the kernels."""
         task, options, equations = self.task, self.options, self.equations
-        structure, width = structure_for(task, options), lane_width(equations, self.count, options.precision)
+        structure = structure_for(task, options, self.named)
+        width = lane_width(equations, self.count, options.precision)
         shared = shared_fields(task, options, self.stages)
         self.tables = make_tables(task, structure, options.precision, self.count, width, {**shared, **stored})
         layouts = tuple((name, table.layout) for name, table in self.tables.items())
@@ -246,9 +249,10 @@ class Simulation:
         self.connect()
 
     def __getstate__(self) -> dict[str, Any]:
-        kept = ("system", "count", "batched", "options", "task", "nominal", "started", "seeded", "seedings", "stages")
+        made = ("system", "count", "batched", "options", "task", "nominal", "named")
+        played = ("started", "seeded", "seedings", "stages", "queue", "queue_start")
         tables = {name: self.tables[name].read_all() for name in STATE_TABLES}
-        return {name: getattr(self, name) for name in (*kept, "queue", "queue_start")} | {"tables": tables}
+        return {name: getattr(self, name) for name in (*made, *played)} | {"tables": tables}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)

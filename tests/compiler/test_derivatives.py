@@ -11,7 +11,6 @@ from lagrange_envs.compiler.control import repeat
 from lagrange_envs.compiler.derivatives import jvp, vjp
 from lagrange_envs.physics.formulas import Formulas
 from lagrange_envs.physics.integrator import Timing
-from lagrange_envs.physics.substeps import SUBSTEPS_PER_RADIAN
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -94,7 +93,7 @@ def test_the_steps_reverse_derivative_equals_linearize_at_stops_and_in_soil(id, 
 
     def gradient(values):
         p = model.equations.Params(*values[count + size :])
-        formulas = Formulas(model.equations, p, Timing(model.dt, float(model.substeps), SUBSTEPS_PER_RADIAN))
+        formulas = Formulas(model.equations, p, Timing(model.dt, float(model.substeps), True))
         return vjp(lambda x: formulas.step(x[:size], x[size:]), values[:count], values[count : count + size])[1]
 
     inputs = np.hstack([states, efforts, weights, np.tile(model.values, (256, 1))]).T

@@ -16,12 +16,18 @@ rail_limit = parameter("rail_limit", 2.4, "m")
 x = mechanism.slide(
     "cart",
     damping=parameter("cart_damping", 0.0, "N s/m", "nonnegative", symbol="b₁"),
+    friction=parameter("cart_friction", 0.0, "N", "nonnegative", optional=True),
     max_effort=parameter("cart_max_force", 10.0, "N"),
     travel=(-rail_limit, rail_limit),
     speed=5,
     symbol="x",
 )
-theta = mechanism.hinge("pole", damping=parameter("pole_damping", 0.0, "N m s", "nonnegative", symbol="b₂"), symbol="θ")
+theta = mechanism.hinge(
+    "pole",
+    damping=parameter("pole_damping", 0.0, "N m s", "nonnegative", symbol="b₂"),
+    friction=parameter("pole_friction", 0.0, "N m", "nonnegative", optional=True),
+    symbol="θ",
+)
 
 hinge = point(x, 0)
 mechanism.tip = hinge + pole_length * point(-sp.sin(theta), sp.cos(theta))

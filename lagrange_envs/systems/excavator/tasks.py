@@ -45,26 +45,26 @@ class Dig(Track):
             boom, stick, (closed, opened) = self.equations.joint_ranges(p)
             q = [random.uniform(*boom), random.uniform(*stick), random.uniform((closed + opened) / 2, opened)]
             x, y = self.equations.tip_position(q, p)
-            return q, (y > p.ground_height + CLEARANCE) & (norm((x - goal_x, y - goal_y)) < _reach(p) / 5)
+            return q, (y > p.ground_height + CLEARANCE) & (norm((x - goal_x, y - goal_y)) < full_reach(p) / 5)
 
         return Start(random.until(draw), [0.0] * 3, route)
 
     def route(self, p: Params, random: Random) -> Vector:
         """Where the pass starts and ends along x, its depth, and its first and last height above the ground."""
-        far, near = random.uniform(0.72, 0.82) * _reach(p), random.uniform(0.42, 0.52) * _reach(p)
+        far, near = random.uniform(0.72, 0.82) * full_reach(p), random.uniform(0.42, 0.52) * full_reach(p)
         return far, near, random.uniform(0.1, 0.3), random.uniform(0.3, 0.6), random.uniform(0.4, 0.8)
 
     def goal(self, route: Vector, time: Number, p: Params) -> Vector:
         far, near, depth, first, last = route
-        height = first - (first + depth) * _ease(time, 0.5, 3.5) + (last + depth) * _ease(time, 7.0, 10.0)
-        return far + (near - far) * _ease(time, 1.0, 9.5), p.ground_height + height
+        height = first - (first + depth) * ease(time, 0.5, 3.5) + (last + depth) * ease(time, 7.0, 10.0)
+        return far + (near - far) * ease(time, 1.0, 9.5), p.ground_height + height
 
 
-def _reach(p: Params) -> Number:
+def full_reach(p: Params) -> Number:
     return p.boom_length + p.stick_length + p.bucket_length
 
 
-def _ease(time: Number, begin: float, end: float) -> Number:
+def ease(time: Number, begin: float, end: float) -> Number:
     """From 0 to 1 between two times, with no jump in velocity or acceleration."""
     s = clip((time - begin) / (end - begin), 0.0, 1.0)
     return s**3 * (10 + s * (6 * s - 15))

@@ -22,12 +22,14 @@ slide_angle = parameter("slide_angle", 0.0, "rad", "any", symbol="β")
 base = mechanism.hinge(
     "base",
     damping=parameter("base_damping", 4.0, "N m s", "nonnegative", symbol="b₁"),
+    friction=parameter("base_friction", 0.0, "N m", "nonnegative", optional=True),
     max_effort=parameter("base_max_torque", 40.0, "N m"),
     speed=5,
 )
 slide = mechanism.slide(
     "slide",
     damping=parameter("slide_damping", 20.0, "N s/m", "nonnegative", symbol="b₂"),
+    friction=parameter("slide_friction", 0.0, "N", "nonnegative", optional=True),
     max_effort=parameter("slide_max_force", 40.0, "N"),
     stops=(parameter("slide_min", 0.0, "m", "any"), parameter("slide_max", 0.5, "m", "any")),
     speed=1,
@@ -35,6 +37,7 @@ slide = mechanism.slide(
 wrist = mechanism.hinge(
     "wrist",
     damping=parameter("wrist_damping", 0.2, "N m s", "nonnegative", symbol="b₃"),
+    friction=parameter("wrist_friction", 0.0, "N m", "nonnegative", optional=True),
     max_effort=parameter("wrist_max_torque", 3.0, "N m"),
     speed=10,
 )

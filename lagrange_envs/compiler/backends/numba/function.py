@@ -107,6 +107,7 @@ class FunctionWriter:
         """All is computed before anything is stored, so a table can be both read and written."""
         code, nodes = self.code, self.nodes
         nodes.run(self.roots)
+        nodes.take_exits()
 
         def values(*chosen: Effect) -> dict[Slot, Value]:
             pairs = [pair for effect in chosen for pair in effect.values.items()]

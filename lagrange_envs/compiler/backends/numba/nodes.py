@@ -48,6 +48,7 @@ class NodeWriter:
         """Of the nodes that have run on every way to the present instruction."""
         self.side_exit: str | None = None
         """Where to go in place of taking an unlikely branch."""
+        self._exits: list[Value] = []
         recalled = {node.args[0]: None for node in schedule.nodes if node.op == "recall"}
         self.tapes = {carry: Tape(code, self.elements[carry.kind], lanes) for carry in recalled}
 
@@ -59,6 +60,13 @@ class NodeWriter:
                 self._loop(node.detail)
             else:
                 self.values[node] = self._operation(node)
+
+    def take_exits(self) -> None:
+        """Leave now if an unlikely branch was needed. Put off until here, the tests split no run of arithmetic."""
+        while self.side_exit and self._exits:
+            onward = self.code.new_name()
+            self.code.fork(self._exits.pop(0), self.side_exit, onward, likely=False)
+            self.code.enter(onward)
 
     def value(self, arg: Any, varies: bool, kind: Kind | None = None) -> Value:
         """Of a node that has run, or of a constant."""
@@ -99,20 +107,20 @@ class NodeWriter:
         code, outside = self.code, dict(self.values)
         condition = self.values[members[0].args[0]]
         skipped = [self.value(member.args[2], member.varies, member.kind) for member in members]
-        is_needed, before = code.any(condition), code.block
+        is_needed = code.any(condition)
         if self.side_exit and members[0].detail.likely is False:
-            onward = code.new_name()
-            code.fork(is_needed, self.side_exit, onward, likely=False)
-            code.enter(onward)
+            self._exits.append(is_needed)
             self.values |= zip(members, skipped, strict=True)
             return
+        before, earlier_exits, self._exits = code.block, self._exits, []
         with code.only_if(is_needed, members[0].detail.likely):
             self.run([member.args[1] for member in members])
+            self.take_exits()
             taken = [self.value(member.args[1], member.varies, member.kind) for member in members]
             if condition.lanes:
                 taken = [code.select(condition, *pair) for pair in zip(taken, skipped, strict=True)]
             inside = code.block
-        self.values = outside
+        self.values, self._exits = outside, earlier_exits
         for member, if_taken, if_skipped in zip(members, taken, skipped, strict=True):
             outside[member] = code.merge((if_taken, inside), (if_skipped, before))
 
@@ -130,7 +138,9 @@ class NodeWriter:
             if carry in self.tapes:
                 self.tapes[carry].write(rounds, value)
 
+        side_exit, self.side_exit = self.side_exit, None  # which would throw away all the rounds so far
         self.run(self.schedule.body(loop))
+        self.side_exit = side_exit
         again = self.value(results[0].args[1], True)
         final = [self.value(result.args[0], True, result.kind) for result in results]
         code.fork(code.any(again), back, after)

@@ -1,0 +1,163 @@
+"""One RK4 step in which each stop, friction and actuator keeps its mode, and the event that may cut it short."""
+
+from functools import partial, reduce
+from operator import or_
+from typing import NamedTuple
+
+from lagrange_envs.compiler.control import when
+from lagrange_envs.ops import Boolean, Number, Vector, maximum, minimum, where
+from lagrange_envs.physics import soil
+from lagrange_envs.physics.actuators import actuator_grips
+from lagrange_envs.physics.cubics import NEVER
+from lagrange_envs.physics.equations import Equations, Matrix, Params
+from lagrange_envs.physics.forces import Push, applied_forces
+from lagrange_envs.physics.grips import Grip, Mode, Response, find_mode, margin, slack
+from lagrange_envs.physics.runge_kutta import halfway, runge_kutta
+from lagrange_envs.physics.stops import Stops
+from lagrange_envs.physics.vectors import minus, plus
+
+
+class Load(NamedTuple):
+    """What acts throughout a control period."""
+
+    equations: Equations
+    p: Params
+    effort: Vector
+    push: Push
+    friction: dict[int, Number]
+    """Of the joints that may have some."""
+
+
+class Impact(NamedTuple):
+    share: Number
+    """Of the step, when it comes."""
+    stop: Number = 0.0
+    side: Number = 0.0
+    """+1 or −1, the way out of the stop."""
+
+
+class Substep:
+    """From q within its stops. `step` is right up to the first event: an impact, a halt, or a change of grip."""
+
+    def __init__(self, load: Load, q: Vector, qd: Vector, h: Number) -> None:
+        self._load, self._stops = load, Stops(load.equations, load.p)
+        self._resting = self._resting_grips(q, qd)
+        mass, bias = load.equations.dynamics(q, qd, load.p)
+        self.inertias = [row[i] for i, row in enumerate(mass)]
+        applied = self._applied(q, qd)
+        grips = self._grips(q, qd, mass, minus(applied, bias))
+        midway = halfway(load.equations, q, qd, h)
+
+        def respond(mode: Mode) -> Response:
+            force = minus(plus(applied, mode.forces(len(q))), bias)
+            force = plus(force, soil.substep_forces(load.equations, load.p, midway, qd, mass, mode, force, h))
+            return Response(mode.slips, mode.solve(mass, force), force)
+
+        first = find_mode(self._guess(grips, qd), mass, minus(applied, bias), respond)
+        mode = Mode(grips, first.slips)
+        self._slips = first.slips
+        self._soil: Vector = [0.0] * len(q)
+        if load.equations.resistance:
+            self._soil = minus(first.force, minus(plus(applied, mode.forces(len(q))), bias))
+
+        # No change in value: this makes derivatives those of a joint that stays where it is held.
+        is_still = Mode(self._resting, first.slips[: len(self._resting)]).held(len(q))
+        rates = [where(flag, 0.0, rate) for flag, rate in zip(is_still, qd, strict=True)]
+        self.step, (last_margins, self._force) = runge_kutta(load.equations, self._stage, q, rates, first.x, h)
+        self._margins = list(zip(self._margins_of(grips, mass, first), last_margins, strict=True))
+        self._allowed = -slack(minus(applied, bias))
+
+    def may_have_event(self) -> Boolean:
+        flags = [*(self._nears_stop(i) for i in self._stops.ranges), *(self._halts(i) for i in self._load.friction)]
+        return reduce(or_, [*flags, *(last < self._allowed for _, last in self._margins)], False)
+
+    def until_event(self, least: Number, left: Number, is_hurried: Boolean) -> tuple[Number, Vector, Vector]:
+        """The share of the step that passes before its first event, or 1, and (q, q̇) just after that.
+
+        A grip that let go at the start is given at least the share `least`, and one that is to change, that much
+        more. So each event gets somewhere. `left` is the time to the control period's end, in steps. If `is_hurried`,
+        all events wait for the step's end.
+        """
+        step, stops = self.step, self._stops
+        impacts = {i: when(self._nears_stop(i), partial(self._impact, i), Impact(NEVER)) for i in stops.ranges}
+        halts = {i: when(self._halts(i), partial(self._halt, i), NEVER) for i in self._load.friction}
+        arrivals = [*((i, impact.share) for i, impact in impacts.items()), *halts.items()]
+        shares = [where(step.qd[i] == 0, maximum(share, least), share) for i, share in arrivals]
+        for first, last in self._margins:
+            shares.append(where(last < self._allowed, maximum(first / (first - last), 0.0) + least, NEVER))
+        share = where(is_hurried, 1.0, reduce(minimum, [1.0, *shares]))
+
+        q, qd = [path.at(share) for path in step.positions()], [path.at(share) for path in step.rates()]
+        for i, impact in impacts.items():
+            inward = where(impact.side * qd[i] > 0, 0.0, qd[i])  # or a joint that grazes would do so for ever
+            q[i], qd[i] = where(impact.share == share, (impact.stop, inward), (q[i], qd[i]))
+        for i, halt in halts.items():
+            qd[i] = where(halt <= share, 0.0, qd[i])
+        q = stops.clipped(q)
+        return share, q, stops.stopped(q, qd, self._force, minimum(left - share, 1.0) * step.h)
+
+    def _resting_grips(self, q: Vector, qd: Vector) -> list[Grip]:
+        """Friction and stops together, for each joint that has either. A joint that moves feels friction alone."""
+        grips = []
+        for i in sorted({*self._stops.ranges, *self._load.friction}):
+            friction = self._load.friction.get(i, 0.0)
+            grip = Grip(i, 0.0, where(qd[i] < 0, friction, -friction), where(qd[i] > 0, -friction, friction))
+            grips.append(self._stops.backed(grip, q, qd[i] == 0))
+        return grips
+
+    def _grips(self, q: Vector, qd: Vector, mass: Matrix, force: Vector) -> list[Grip]:
+        equations, p, effort, *_ = self._load
+        return [*self._resting, *actuator_grips(equations, q, qd, effort, p, mass, force)]
+
+    def _guess(self, grips: list[Grip], qd: Vector) -> Mode:
+        """What can hold does, but of two grips on a joint only the first."""
+        can_rest = {grip.joint: grip.low < grip.high for grip in self._resting}
+        slips = [where(flag, 0.0, where(qd[i] < 0, -1.0, 1.0)) for i, flag in can_rest.items()]
+        for grip in grips[len(slips) :]:
+            slips.append(where(can_rest.get(grip.joint, False), where(grip.target < 0, 1.0, -1.0), 0.0))
+        return Mode(grips, slips)
+
+    def _applied(self, q: Vector, qd: Vector) -> Vector:
+        equations, p, effort, push, _ = self._load
+        return applied_forces(equations, q, qd, effort, p, push)
+
+    def _stage(self, q: Vector, qd: Vector) -> tuple[Vector, tuple[Vector, Vector]]:
+        mass, bias = self._load.equations.dynamics(q, qd, self._load.p)
+        applied = self._applied(q, qd)
+        mode = Mode(self._grips(q, qd, mass, minus(applied, bias)), self._slips)
+        force = minus(plus(plus(applied, mode.forces(len(q))), self._soil), bias)
+        response = Response(self._slips, mode.solve(mass, force), force)
+        return response.x, (self._margins_of(list(mode.grips), mass, response), force)
+
+    def _margins_of(self, grips: list[Grip], mass: Matrix, response: Response) -> Vector:
+        """Once a joint moves, it is for its rate to say when it rests again, so such a grip has no margin to lose."""
+        margins = [margin(grip, slip, mass, response) for grip, slip in zip(grips, self._slips, strict=True)]
+        for index in range(len(self._resting)):
+            margins[index] = where(self._slips[index] == 0, margins[index], 0.0)
+        return margins
+
+    def _nears_stop(self, joint: int) -> Boolean:
+        (low, high), (lowest, highest) = self._stops.ranges[joint], self._reach(joint)
+        return (lowest < low) | (highest > high)
+
+    def _reach(self, joint: int) -> tuple[Number, Number]:
+        """A joint that turns round within the step has gone no farther than half its first rate would take it."""
+        step = self.step
+        ends = step.end()[0][joint], step.q[joint] + step.qd[joint] * (step.h / 2)
+        return minimum(*ends), maximum(*ends)
+
+    def _impact(self, joint: int) -> Impact:
+        low, high = self._stops.ranges[joint]
+        stop, side = where(self._reach(joint)[0] < low, (low, 1.0), (high, -1.0))
+        return Impact(self.step.positions()[joint].beyond(stop, side).fall(), stop, side)
+
+    def _direction(self, joint: int) -> Number:
+        return self._slips[[grip.joint for grip in self._resting].index(joint)]
+
+    def _halts(self, joint: int) -> Boolean:
+        step, way = self.step, self._direction(joint)
+        ends = step.end()[1][joint], step.qd[joint] + step.a1[joint] * (step.h / 2)
+        return (self._load.friction[joint] > 0) & (minimum(way * ends[0], way * ends[1]) < 0)
+
+    def _halt(self, joint: int) -> Number:
+        return self.step.rates()[joint].beyond(0.0, self._direction(joint)).fall()

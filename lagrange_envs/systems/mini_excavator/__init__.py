@@ -1,0 +1,1 @@
+"""The mini-excavator, with its real actuators."""
