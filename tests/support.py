@@ -7,6 +7,7 @@ import numpy as np
 from lagrange_envs.registry import find_system
 
 CART, ARM, EXCAVATOR, DOUBLE = "CartPendulum-v0", "RPRArm-v0", "Excavator-v0", "DoublePendulum-v0"
+MINI = "MiniExcavator-v0"
 BUILT_IN = [CART, ARM, EXCAVATOR]
 SYSTEMS = [*BUILT_IN, DOUBLE]
 TASKS = [(id, task) for id in SYSTEMS for task in find_system(id).tasks]

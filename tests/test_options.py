@@ -79,7 +79,8 @@ def test_features_mean_what_their_labels_say():
     state, tip = env.state, env.model.tip_position(env.state[:3])
     velocity = np.diff(env.goal_at([0.02 - 1e-6, 0.02 + 1e-6]), axis=0)[0] / 2e-6
     local = complex(*(env.goal - tip)) * np.exp(-1j * state[0])
-    first = [state[0], np.sin(state[2]), state[4], *tip, *(env.goal - tip), *velocity, 0.02, *env.model.params.values()]
+    released = [value for name, value in env.model.params.items() if not name.endswith("friction")]
+    first = [state[0], np.sin(state[2]), state[4], *tip, *(env.goal - tip), *velocity, 0.02, *released]
     assert_allclose(observation["a"], first, atol=1e-6)
     assert_allclose(observation["b"], [0.5, -1, 0.25, *state, local.real, local.imag], atol=1e-6)
     assert env.observation_names["a"][3:5] == ("tip_x", "tip_y")

@@ -53,6 +53,7 @@ def advance(setup: Setup, state: State, command: Vector) -> State:
     """The state one control period later."""
     equations, settings, kind = setup.task.equations, setup.settings, setup.structure.action
     p, limits = state.plant.params, equations.effort_limits(state.plant.params)
+    adapts = settings.fixed_substeps <= 0
     calm: Vector = (0.0, 0.0)
     conditions, force = when(settings.has_pushes, lambda: _push(state, settings.dt), (state.conditions, calm))
 
@@ -63,7 +64,7 @@ def advance(setup: Setup, state: State, command: Vector) -> State:
 
     def servo_tick(carry: tuple[Vector, Vector, Vector]) -> tuple[Vector, Vector, Vector]:
         (q, qd, mean), share = carry, 1 / settings.ticks
-        timing = Timing(settings.dt * share, state.plant.substeps * share, settings.adapts)
+        timing = Timing(settings.dt * share, state.plant.substeps * share, adapts)
         speeds = (
             position_servo(equations, periodic_joints(setup.task), q, command, p) if kind == "position" else command
         )
@@ -74,7 +75,7 @@ def advance(setup: Setup, state: State, command: Vector) -> State:
         q, qd, effort = repeat(settings.ticks, servo_tick, (state.q, state.qd, [0.0] * len(limits)))
     else:
         wanted = command if kind == "effort" else [limit * part for limit, part in zip(limits, command, strict=True)]
-        timing = Timing(settings.dt, state.plant.substeps, settings.adapts)
+        timing = Timing(settings.dt, state.plant.substeps, adapts)
         q, qd, effort = drive(state.q, state.qd, wanted, timing)
     return state._replace(q=q, qd=qd, effort=effort, steps=state.steps + 1, conditions=conditions)
 

@@ -79,7 +79,6 @@ def settings_for(task: Task, options: Options, stages: Collection[str]) -> Setti
     return Settings(
         dt=options.dt,
         fixed_substeps=float(options.substeps or 0),
-        adapts=not options.substeps,
         ticks=float(math.ceil(options.dt / LONGEST_TICK - 1e-9)),
         episode_steps=steps,
         step_limit=min(steps, options.max_episode_steps or ENDLESS),

@@ -83,7 +83,6 @@ class Settings(NamedTuple):
     dt: Number
     fixed_substeps: Number
     """Or 0, for as many as the parameters need."""
-    adapts: Boolean
     ticks: Number
     """How often a servo acts in each step."""
     episode_steps: Number

@@ -51,13 +51,12 @@ def actuator_grips(
     # Power is shared in proportion to what each would draw if all had their way. Braking draws none.
     rates, accelerations = list(qd), scaled(qd, 0.0)
     for aim in wanted:
-        rates[aim.joint], accelerations[aim.joint] = aim.rate, aim.acceleration
+        rates[aim.joint], accelerations[aim.joint] = qd[aim.joint] + 0.1 * aim.rate, aim.acceleration
     needed = minus(times(mass, accelerations), plus(force, soil.sliding_forces(equations, q, rates, p)))
     power = equations.power_limit(p)
-    demands = [
-        maximum(clip(needed[aim.joint], -aim.max_force, aim.max_force) * qd[aim.joint], 0.0) + IDLE_SHARE * power
-        for aim in wanted
-    ]
+    draws = [maximum(clip(needed[aim.joint], -aim.max_force, aim.max_force) * qd[aim.joint], 0.0) for aim in wanted]
+    spare = maximum((power - sum(draws)) / len(draws), IDLE_SHARE * power)
+    demands = [draw + spare for draw in draws]
     grips = []
     for aim, demand in zip(wanted, demands, strict=True):
         share, rate = power * demand / sum(demands), qd[aim.joint]

@@ -24,16 +24,25 @@ def limited(equations: Equations, effort: Vector, p: Params) -> list[Number]:
     return [clip(value, -limit, limit) for value, limit in zip(effort, equations.effort_limits(p), strict=True)]
 
 
-def applied_forces(
-    equations: Equations, q: Vector, qd: Vector, effort: Vector, p: Params, push: Push = NO_PUSH
-) -> Vector:
-    """The generalised forces of the efforts and the push. An actuator's is not among them, as it suits the load."""
+def steady_forces(equations: Equations, q: Vector, effort: Vector, p: Params, push: Push) -> Vector:
+    """The driven joints' efforts, and the push on the tip in that pose."""
     forces = on_all_joints(equations, effort)
-    if equations.input_forces is not None:
-        forces = plus(forces, equations.input_forces(q, qd, inputs_among(equations, effort), p))
-    return when(
-        push.is_possible, lambda: plus(forces, times(transposed(equations.tip_jacobian(q, p)), push.force)), forces
-    )
+
+    def pushed() -> Vector:
+        return plus(forces, times(transposed(equations.tip_jacobian(q, p)), push.force))
+
+    return when(push.is_possible, pushed, forces)
+
+
+def input_forces(equations: Equations, q: Vector, qd: Vector, effort: Vector, p: Params) -> Vector:
+    """An actuator's force is not among them, as it suits the load."""
+    if equations.input_forces is None:
+        return [0.0] * len(q)
+    return equations.input_forces(q, qd, inputs_among(equations, effort), p)
+
+
+def applied_forces(equations: Equations, q: Vector, qd: Vector, effort: Vector, p: Params) -> Vector:
+    return plus(on_all_joints(equations, effort), input_forces(equations, q, qd, effort, p))
 
 
 def smooth_accelerations(equations: Equations, q: Vector, qd: Vector, effort: Vector, p: Params) -> Vector:

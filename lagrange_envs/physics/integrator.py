@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lagrange_envs.compiler.angles import SMALL_TURN, keeping_sincos
 from lagrange_envs.compiler.control import loop, when
 from lagrange_envs.errors import LARGEST
-from lagrange_envs.ops import Boolean, Number, Vector, ceil, clip, dot, logical_not, maximum, minimum, where
+from lagrange_envs.ops import Boolean, Number, Vector, ceil, clip, dot, logical_not, maximum, where
 from lagrange_envs.physics.actuators import response_rates
 from lagrange_envs.physics.equations import Equations, Params
 from lagrange_envs.physics.forces import NO_PUSH, Push
@@ -16,13 +16,12 @@ from lagrange_envs.physics.parameters import default_values
 from lagrange_envs.physics.runge_kutta import Motion
 from lagrange_envs.physics.substep import Load, Substep
 from lagrange_envs.physics.substeps import MAX_SUBSTEPS
+from lagrange_envs.physics.tolerance import estimate_error
 
-TOLERANCE = 1e-3
-"""The rates' relative error in a second. It keeps a conservative system's energy within 1% for 10 s."""
-FORGOTTEN = 5e-3
-"""Damping sheds errors too, so this share of its slowest rate is allowed besides."""
-ROOM_TO_DOUBLE = 1000.0
-"""A substep of twice the length has 256 times the squared error."""
+ROOM_TO_DOUBLE = 50.0
+"""The error of a substep of twice the length is up to 32 times as large."""
+MOST_TRIES = 100_000
+"""After this many substeps in a control period, the rest is taken as it comes."""
 LEAST_PROGRESS = 0.1
 """As a share of the first substep's length. See `Substep.until_event`."""
 
@@ -78,7 +77,7 @@ def keeping_sines(equations: Equations, q: Vector) -> list[Number]:
 def _at_once(load: Load, q: Vector, qd: Vector, timing: Timing) -> tuple[Motion, Boolean]:
     """The motion by a single substep with no event, and whether that may not be good enough."""
     substep = Substep(load, q, qd, timing.dt)
-    error, allowed = substep.step.error(substep.inertias, TOLERANCE)
+    error, allowed = estimate_error(substep.step, substep.inertias, decays=[0.0])
     spins_fast = reduce(or_, (turn * turn > SMALL_TURN**2 for turn in _half_turns(load, qd, timing)), False)
     q, qd = substep.step.end()
     return (keeping_sines(load.equations, q), qd), timing.adapts & (spins_fast | logical_not(error <= allowed))
@@ -98,10 +97,10 @@ def _half_turns(load: Load, qd: Vector, timing: Timing) -> Vector:
 
 def _attempt(load: Load, longest: Number, adapts: Boolean, progress: Progress) -> tuple[Progress, Boolean, Motion]:
     """One substep, as a round of `loop`: what comes next, whether anything does, and if not, the motion."""
-    substep, has_patience = Substep(load, progress.q, progress.qd, progress.h), progress.tries < MAX_SUBSTEPS
-    error, allowed = substep.step.error(substep.inertias, TOLERANCE + FORGOTTEN * _slowest_decay(load, substep))
+    substep, has_patience = Substep(load, progress.q, progress.qd, progress.h), progress.tries < MOST_TRIES
+    error, allowed = estimate_error(substep.step, substep.inertias, _decays(load, substep))
     # An error of NaN is too large, unless the start was to blame.
-    can_shorten = adapts & has_patience & (progress.count <= MAX_SUBSTEPS / 2) & (abs(sum(substep.step.a1)) < math.inf)
+    can_shorten = adapts & has_patience & (abs(sum(substep.step.a1)) < math.inf)
     is_refused = can_shorten & logical_not(error <= allowed)
 
     def cut_short() -> Progress:
@@ -120,13 +119,15 @@ def _attempt(load: Load, longest: Number, adapts: Boolean, progress: Progress) -
         halved = Progress(progress.q, progress.qd, progress.h / 2, 2 * progress.count)
         return where(is_refused, halved, onward._replace(h=h * count / fewer, count=fewer))
 
-    has_room = adapts & (2 * h <= longest) & (count > 1) & (ROOM_TO_DOUBLE * error < allowed)
+    has_room = (
+        adapts & (2 * h <= longest) & (count > 1) & ((ROOM_TO_DOUBLE * error < allowed) | logical_not(has_patience))
+    )
     following = when(is_refused | has_room, resized, onward)._replace(tries=progress.tries + 1)
     return following, following.count > 0, (onward.q, qd)
 
 
-def _slowest_decay(load: Load, substep: Substep) -> Number:
-    """In 1/s."""
+def _decays(load: Load, substep: Substep) -> Vector:
+    """How fast each joint's rate dies away by itself, in 1/s."""
     equations, p, *_ = load
     parts = zip(equations.damping(p), substep.inertias, response_rates(equations, substep.step.q, p), strict=True)
-    return reduce(minimum, (damping / inertia + rate for damping, inertia, rate in parts))
+    return [damping / inertia + rate for damping, inertia, rate in parts]

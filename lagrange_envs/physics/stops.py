@@ -6,10 +6,10 @@ from functools import reduce
 from operator import or_
 
 from lagrange_envs.compiler.control import when
-from lagrange_envs.ops import Boolean, Number, Vector, clip, where
+from lagrange_envs.ops import Boolean, Number, Vector, clip, dot, sqrt, where
 from lagrange_envs.physics.equations import Equations, Matrix, Params
 from lagrange_envs.physics.grips import Grip, Mode, Response, find_mode
-from lagrange_envs.physics.vectors import plus, times
+from lagrange_envs.physics.vectors import plus, scaled, times
 
 
 class Stops:
@@ -41,13 +41,17 @@ class Stops:
 
         def after_impact() -> Vector:
             mass = self.equations.mass_matrix(q, self.p)
-            momentum, grips = times(mass, qd), self._grips(q, qd)
-            slips: Vector = [where(grip.low < grip.high, 0.0, 1.0) for grip in grips]
-            if len(grips) > 1:
-                slips = _impulses(mass, plus(momentum, force, soon / 2), grips, slips).slips
-                pairs = zip(grips, slips, strict=True)
-                grips = [_locked(grip, slip == 0) for grip, slip in pairs]
-            rates = _impulses(mass, momentum, grips, slips).x
+            geared = [self._geared(each.joint, q, qd) for each in self.equations.INPUTS if each.joint is not None]
+            loose = [i for i in self.ranges if all(grip.joint != i for grip in geared)]
+            momentum, stops = times(mass, qd), [self.backed(Grip(i, 0.0, 0.0, 0.0), q) for i in loose]
+            slips: Vector = [where(grip.low < grip.high, 0.0, 1.0) for grip in (*stops, *geared)]
+            if len(stops) > 1:
+                slips = _impulses(mass, plus(momentum, force, soon / 2), [*stops, *geared], slips).slips
+                stops = [_locked(grip, slip == 0) for grip, slip in zip(stops, slips, strict=False)]
+            rates = _impulses(mass, momentum, [*stops, *geared], slips).x
+            if geared:  # whatever energy that would add comes out of the motion
+                before, after = dot(qd, momentum), dot(rates, times(mass, rates))
+                rates = scaled(rates, where(after > before, sqrt(before / after), 1.0))
             return [where(self._strikes(i, q, rates), 0.0, rate) for i, rate in enumerate(rates)]
 
         return when(reduce(or_, (self._strikes(i, q, qd) for i in self.ranges), False), after_impact, qd)
@@ -58,11 +62,9 @@ class Stops:
         low, high = self.ranges[joint]
         return ((q[joint] <= low) & (qd[joint] < 0)) | ((q[joint] >= high) & (qd[joint] > 0))
 
-    def _grips(self, q: Vector, qd: Vector) -> list[Grip]:
-        """An actuator's gearing makes it far heavier than any link, so another joint's impact leaves its rate alone."""
-        actuated = [each.joint for each in self.equations.INPUTS if each.joint is not None]
-        rigid = [Grip(i, where(self._strikes(i, q, qd), 0.0, qd[i]), -math.inf, math.inf) for i in actuated]
-        return [*rigid, *(self.backed(Grip(i, 0.0, 0.0, 0.0), q) for i in self.ranges if i not in actuated)]
+    def _geared(self, joint: int, q: Vector, qd: Vector) -> Grip:
+        """An actuator's gearing is far heavier than any link, so another joint's impact leaves its rate alone."""
+        return Grip(joint, where(self._strikes(joint, q, qd), 0.0, qd[joint]), -math.inf, math.inf)
 
 
 def _locked(grip: Grip, condition: Boolean) -> Grip:

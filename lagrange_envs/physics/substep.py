@@ -1,20 +1,25 @@
 """One RK4 step in which each stop, friction and actuator keeps its mode, and the event that may cut it short."""
 
+import math
 from functools import partial, reduce
+from itertools import combinations
 from operator import or_
 from typing import NamedTuple
 
 from lagrange_envs.compiler.control import when
-from lagrange_envs.ops import Boolean, Number, Vector, maximum, minimum, where
-from lagrange_envs.physics import soil
+from lagrange_envs.ops import Boolean, Number, Vector, logical_not, maximum, minimum, where
 from lagrange_envs.physics.actuators import actuator_grips
 from lagrange_envs.physics.cubics import NEVER
 from lagrange_envs.physics.equations import Equations, Matrix, Params
-from lagrange_envs.physics.forces import Push, applied_forces
+from lagrange_envs.physics.forces import Push, input_forces, steady_forces
 from lagrange_envs.physics.grips import Grip, Mode, Response, find_mode, margin, slack
 from lagrange_envs.physics.runge_kutta import halfway, runge_kutta
+from lagrange_envs.physics.soil import TINY, Soil
 from lagrange_envs.physics.stops import Stops
 from lagrange_envs.physics.vectors import minus, plus
+
+CREEPING = 0.01
+"""A rate that counts as none, as a share of its change in a substep."""
 
 
 class Load(NamedTuple):
@@ -44,21 +49,24 @@ class Substep:
         self._resting = self._resting_grips(q, qd)
         mass, bias = load.equations.dynamics(q, qd, load.p)
         self.inertias = [row[i] for i, row in enumerate(mass)]
+        midway = halfway(load.equations, q, qd, h)
+        self._steady = steady_forces(load.equations, midway, load.effort, load.p, load.push)
         applied = self._applied(q, qd)
         grips = self._grips(q, qd, mass, minus(applied, bias))
-        midway = halfway(load.equations, q, qd, h)
+        soil = Soil(load.equations, load.p, midway, qd, mass, h)
+
+        def without_soil(mode: Mode) -> Vector:
+            return minus(plus(applied, mode.forces(len(q))), bias)
 
         def respond(mode: Mode) -> Response:
-            force = minus(plus(applied, mode.forces(len(q))), bias)
-            force = plus(force, soil.substep_forces(load.equations, load.p, midway, qd, mass, mode, force, h))
-            return Response(mode.slips, mode.solve(mass, force), force)
+            force = plus(without_soil(mode), soil.forces(mode, without_soil(mode)))
+            return Response(mode.slips, mode.solve(soil.inertia, force), force)
 
-        first = find_mode(self._guess(grips, qd), mass, minus(applied, bias), respond)
-        mode = Mode(grips, first.slips)
-        self._slips = first.slips
+        first = find_mode(self._guess(grips, qd), soil.inertia, minus(applied, bias), respond)
+        mode, self._slips = Mode(grips, first.slips), first.slips
         self._soil: Vector = [0.0] * len(q)
         if load.equations.resistance:
-            self._soil = minus(first.force, minus(plus(applied, mode.forces(len(q))), bias))
+            self._soil, first = minus(first.force, without_soil(mode)), first._replace(x=mode.solve(mass, first.force))
 
         # No change in value: this makes derivatives those of a joint that stays where it is held.
         is_still = Mode(self._resting, first.slips[: len(self._resting)]).held(len(q))
@@ -81,10 +89,13 @@ class Substep:
         step, stops = self.step, self._stops
         impacts = {i: when(self._nears_stop(i), partial(self._impact, i), Impact(NEVER)) for i in stops.ranges}
         halts = {i: when(self._halts(i), partial(self._halt, i), NEVER) for i in self._load.friction}
-        arrivals = [*((i, impact.share) for i, impact in impacts.items()), *halts.items()]
-        shares = [where(step.qd[i] == 0, maximum(share, least), share) for i, share in arrivals]
+        shares = [where(step.qd[i] == 0, maximum(halt, least), halt) for i, halt in halts.items()]
+        for i, impact in impacts.items():
+            # The moment at which a joint that barely moves meets its stop has a derivative without bound.
+            barely_moves = abs(step.qd[i]) <= CREEPING * step.h * abs(step.a1[i])
+            shares.append(where(barely_moves, maximum(impact.share, least), impact.share))
         for first, last in self._margins:
-            shares.append(where(last < self._allowed, maximum(first / (first - last), 0.0) + least, NEVER))
+            shares.append(where(last < self._allowed, _crossing(first, last) + least, NEVER))
         share = where(is_hurried, 1.0, reduce(minimum, [1.0, *shares]))
 
         q, qd = [path.at(share) for path in step.positions()], [path.at(share) for path in step.rates()]
@@ -110,16 +121,21 @@ class Substep:
         return [*self._resting, *actuator_grips(equations, q, qd, effort, p, mass, force)]
 
     def _guess(self, grips: list[Grip], qd: Vector) -> Mode:
-        """What can hold does, but of two grips on a joint only the first."""
-        can_rest = {grip.joint: grip.low < grip.high for grip in self._resting}
-        slips = [where(flag, 0.0, where(qd[i] < 0, -1.0, 1.0)) for i, flag in can_rest.items()]
-        for grip in grips[len(slips) :]:
-            slips.append(where(can_rest.get(grip.joint, False), where(grip.target < 0, 1.0, -1.0), 0.0))
+        """What can hold does. An actuator has its way with its joint's friction, but not with a stop."""
+        slips = [where(grip.low < grip.high, 0.0, where(qd[grip.joint] < 0, -1.0, 1.0)) for grip in self._resting]
+        slips += [0.0] * (len(grips) - len(slips))
+        for (first, rest), (second, drive) in combinations(enumerate(grips), 2):
+            if rest.joint == drive.joint:
+                on_high_stop = rest.low == -math.inf
+                goes_down = (drive.target < 0) | ((drive.target == 0) & on_high_stop)
+                way, is_blocked = where(goes_down, (-1.0, rest.high == math.inf), (1.0, on_high_stop))
+                slips[first] = where((slips[first] == 0) & logical_not(is_blocked), way, slips[first])
+                slips[second] = where(is_blocked, -way, 0.0)
         return Mode(grips, slips)
 
     def _applied(self, q: Vector, qd: Vector) -> Vector:
-        equations, p, effort, push, _ = self._load
-        return applied_forces(equations, q, qd, effort, p, push)
+        equations, p, effort, *_ = self._load
+        return plus(self._steady, input_forces(equations, q, qd, effort, p))
 
     def _stage(self, q: Vector, qd: Vector) -> tuple[Vector, tuple[Vector, Vector]]:
         mass, bias = self._load.equations.dynamics(q, qd, self._load.p)
@@ -161,3 +177,9 @@ class Substep:
 
     def _halt(self, joint: int) -> Number:
         return self.step.rates()[joint].beyond(0.0, self._direction(joint)).fall()
+
+
+def _crossing(first: Number, last: Number) -> Number:
+    """When a straight line from `first` to a negative `last` falls below zero."""
+    ahead = maximum(first, 0.0)
+    return ahead / (ahead + maximum(-last, TINY))

@@ -3,6 +3,7 @@
 from cmath import phase, rect
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import accumulate
 from math import pi, sin, sqrt, tau
 
 from lagrange_envs.rendering import labels
@@ -100,12 +101,7 @@ class ExcavatorScene(Scene):
         detailed = bore > 2.5 * pixel
         edge = INK if detailed else _OCHRE
 
-        foot = _BOOM_CYLINDER_FOOT * _body_size(params)
-        yield from _cylinder(foot, elbow * _BOOM_EYE, 0.3 * boom, bore, pixel)
-        heel = elbow + (wrist - elbow) * _STICK_HEEL
-        yield from _cylinder(elbow * _BOOM_LUG, heel, 0.27 * boom, bore, pixel)
-        if detailed:
-            yield from _bucket_linkage(elbow, wrist, tip, 0.85 * bore, pixel)
+        yield from self.actuators(pose, bore, pixel)
         yield _part(_BUCKET, bucket, SLATE, INK, wrist, bucket_angle)
         if detailed:
             yield _part(_TEETH, bucket, SILVER, INK, wrist, bucket_angle)
@@ -114,10 +110,26 @@ class ExcavatorScene(Scene):
         yield _part(_STICK, stick, AMBER, edge, elbow, stick_angle)
         yield _part(_BOOM, boom, AMBER, edge, 0j, boom_angle)
 
-        joints = zip((0j, elbow, wrist), (boom_angle, stick_angle, bucket_angle), pose.effort, strict=True)
-        for pivot, angle, effort in joints:
+        for pivot in (0j, elbow, wrist):
             yield from pin(pivot, 0.4 * bore, pixel, SILVER)
-            yield from torque_arrow(pivot, 0.11 * boom, angle, effort, pixel)
+        yield from self.efforts(pose, pixel)
+
+    def actuators(self, pose: Pose, bore: float, pixel: float) -> Iterator[Shape]:
+        """What lies behind the links. These cylinders are for show."""
+        boom, elbow, wrist = pose.params["boom_length"], complex(*pose.pivots["stick"]), complex(*pose.pivots["bucket"])
+        foot, heel = _BOOM_CYLINDER_FOOT * _body_size(pose.params), elbow + (wrist - elbow) * _STICK_HEEL
+        yield from cylinder(foot, elbow * _BOOM_EYE, 0.3 * boom, bore, pixel)
+        yield from cylinder(elbow * _BOOM_LUG, heel, 0.27 * boom, bore, pixel)
+        if bore > 2.5 * pixel:
+            stick, bucket = wrist - elbow, complex(*pose.tip) - wrist
+            rocker, ear = elbow + stick * _ROCKER_PIVOT, wrist + bucket * _BUCKET_EAR
+            joint = knuckle(rocker, ear, 0.13 * abs(stick) + 0.19 * abs(bucket))
+            yield from cylinder(elbow + stick * _STICK_LUG, joint, 0.42 * abs(stick), 0.85 * bore, pixel)
+            yield from linkage(rocker, joint, ear, 0.85 * bore, pixel)
+
+    def efforts(self, pose: Pose, pixel: float) -> Iterator[Shape]:
+        for pivot, angle, effort in zip(pose.pivots.values(), accumulate(pose.q), pose.effort, strict=True):
+            yield from torque_arrow(complex(*pivot), 0.11 * pose.params["boom_length"], angle, effort, pixel)
 
     def labels(self, pose: Pose) -> Iterator[labels.Label]:
         gap = 0.1 * pose.params["boom_length"]
@@ -163,7 +175,7 @@ def _part(
     return Polygon(_scaled(outline, size), fill, edge, pivot, angle)
 
 
-def _cylinder(foot: complex, eye: complex, barrel: float, bore: float, pixel: float) -> Iterator[Shape]:
+def cylinder(foot: complex, eye: complex, barrel: float, bore: float, pixel: float) -> Iterator[Shape]:
     """A barrel of fixed length on `foot`, and a rod that slides out of it to `eye`."""
     gland = foot + rect(min(barrel, abs(eye - foot)), phase(eye - foot))
     yield Bar(gland, eye, 0.55 * bore, STEEL)
@@ -171,17 +183,16 @@ def _cylinder(foot: complex, eye: complex, barrel: float, bore: float, pixel: fl
     yield from pin(foot, 0.5 * bore, pixel, STEEL)
 
 
-def _bucket_linkage(elbow: complex, wrist: complex, tip: complex, bore: float, pixel: float) -> Iterator[Shape]:
-    """The cylinder on the stick, and the two equal links through which it curls the bucket."""
-    stick = wrist - elbow
-    rocker, ear = elbow + stick * _ROCKER_PIVOT, wrist + (tip - wrist) * _BUCKET_EAR
-    link = 0.13 * abs(stick) + 0.19 * abs(tip - wrist)
+def knuckle(rocker: complex, ear: complex, link: float) -> complex:
+    """Where two links of equal length meet, one from the stick and one from the bucket."""
     rise = sqrt(max(link**2 - abs(ear - rocker) ** 2 / 4, 0))
-    knuckle = (rocker + ear) / 2 + 1j * rect(rise, phase(ear - rocker))
-    yield from _cylinder(elbow + stick * _STICK_LUG, knuckle, 0.42 * abs(stick), bore, pixel)
-    yield Bar(rocker, knuckle, 0.6 * bore, SLATE)
-    yield Bar(ear, knuckle, 0.6 * bore, SLATE)
-    yield from pin(knuckle, 0.45 * bore, pixel, SILVER)
+    return (rocker + ear) / 2 + 1j * rect(rise, phase(ear - rocker))
+
+
+def linkage(rocker: complex, joint: complex, ear: complex, bore: float, pixel: float) -> Iterator[Shape]:
+    yield Bar(rocker, joint, 0.6 * bore, SLATE)
+    yield Bar(ear, joint, 0.6 * bore, SLATE)
+    yield from pin(joint, 0.45 * bore, pixel, SILVER)
 
 
 def _soil(ground: float, size: float, pixel: float) -> Iterator[Shape]:

@@ -34,7 +34,7 @@ class Grade(Track):
 
     def route(self, p: Params, random: Random) -> Vector:
         """Where the line starts and ends along x, its depth at each, and the goal's first height above the ground."""
-        far, near = random.uniform(0.64, 0.7) * full_reach(p), random.uniform(0.38, 0.44) * full_reach(p)
+        far, near = random.uniform(0.62, 0.68) * full_reach(p), random.uniform(0.38, 0.44) * full_reach(p)
         first = random.uniform(0.05, 0.25)
         last = where(random.uniform() < 0.5, first, random.uniform(0.05, 0.25))
         return far, near, first, last, random.uniform(0.1, 0.2)
