@@ -1,4 +1,6 @@
-"""Importing this registers DoublePendulum-v0: keep both links upright."""
+"""Importing this registers DoublePendulum-v0: keep both links upright, or swing them up."""
+
+import math
 
 import double_pendulum_equations
 
@@ -28,4 +30,15 @@ class Balance(Task):
         return [(now.q[0], now.p.rail_limit)]
 
 
-lagrange_envs.register("DoublePendulum-v0", lagrange_envs.System(double_pendulum_equations, {"balance": Balance}))
+class SwingUp(Balance):
+    """From hanging, swing both links up and balance them, without leaving the rail."""
+
+    duration = 10.0
+
+    def start(self, p, random):
+        (x, inner, outer), qd, _ = super().start(p, random)
+        return Start([x, math.pi + inner, outer], qd)
+
+
+tasks = {"balance": Balance, "swingup": SwingUp}
+lagrange_envs.register("DoublePendulum-v0", lagrange_envs.System(double_pendulum_equations, tasks))

@@ -255,6 +255,12 @@ def body_points(q: Vector, p: Params) -> tuple[Matrix, Matrix]:
     )
 
 
+def body_angles(q: Vector, p: Params) -> Vector:
+    """For drawing."""
+    t0 = q[1] + 3.141592653589793/2
+    return (0.0, t0, q[2] + t0)
+
+
 def accelerations(q: Vector, qd: Vector, tau: Vector, p: Params) -> Vector:
     """The joint accelerations under generalised forces tau."""
     mass, bias = dynamics(q, qd, p)
@@ -266,6 +272,7 @@ input_forces = None
 input_matrix = None
 actuators = None
 power_limit = None
+thrusts = None
 REFERENCE: dict[str, Any] = {
     "symbols": {
         "gravity": "g",

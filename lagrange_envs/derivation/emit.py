@@ -73,6 +73,11 @@ def emit(derivation: Derivation, origin: str) -> str:
         specifications.append(("actuators", "q p", "Matrix", "Each one's length, largest force and lag.", rows))
     if mechanism.power_limit is not None:
         specifications.append(("power_limit", "p", "Number", "Of all actuators, in W.", mechanism.power_limit))
+    if any(sp.sympify(body.angle).has(*d.q) for body in bodies):
+        specifications.append(("body_angles", "q p", "Vector", "For drawing.", [body.angle for body in bodies]))
+    if thrusts := [force for force in mechanism.point_forces if force.vector.has(*forces.inputs)]:
+        rows = [[*force.point, *force.vector] for force in thrusts]
+        specifications.append(("thrusts", "q qd u p", "Matrix", "For drawing: each one's point and vector.", rows))
     functions = {specification[0]: _function(derivation, *specification) for specification in specifications}
     code = "\n\n".join([*(source for source, _ in functions.values()), ACCELERATIONS])
     used = [name for name in sorted(ops.__all__) if re.search(rf"\b{name}\(", code)]

@@ -1,6 +1,9 @@
 """From a description's file to the equations file beside it."""
 
 import runpy
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import cache_from_source
 from pathlib import Path
 from traceback import extract_tb
@@ -19,7 +22,8 @@ def generated_path(description: Path) -> Path:
 def generated_source(description: Path) -> str:
     """Runs the file, which must leave a `Mechanism` named `mechanism`, and derives its equations."""
     try:
-        mechanism = runpy.run_path(str(description)).get("mechanism")
+        with _importing_from(description.resolve().parent):
+            mechanism = runpy.run_path(str(description)).get("mechanism")
     except OSError:
         raise
     except Exception as error:
@@ -29,6 +33,20 @@ def generated_source(description: Path) -> str:
     if not isinstance(mechanism, Mechanism):
         raise ValueError(f"{description} must define `mechanism = Mechanism()`.")
     return emit(Derivation(mechanism), description.name)
+
+
+@contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    """Lets a description import the files beside it, and forgets them, so that the next derivation sees any edit."""
+    known = set(sys.modules)
+    sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        for name in set(sys.modules) - known:
+            if getattr(sys.modules[name], "__file__", None) == str(folder / f"{name}.py"):
+                del sys.modules[name]
 
 
 def derive(description: Path | str) -> Path:

@@ -11,7 +11,7 @@ from lagrange_envs.ops import Number, Vector
 
 FORMAT = 2
 """The version of generated files that this release writes."""
-OPTIONAL_FUNCTIONS = ("input_forces", "input_matrix", "actuators", "power_limit")
+OPTIONAL_FUNCTIONS = ("input_forces", "input_matrix", "actuators", "power_limit", "body_angles", "thrusts")
 
 Result = TypeVar("Result")
 Matrix = Sequence[Vector]
@@ -88,6 +88,10 @@ class Equations(Protocol):
     """None, or `actuators(q, p)`: each linear actuator's length, largest force and lag."""
     power_limit: Any
     """None, or `power_limit(p)`: the most that the actuators deliver together."""
+    body_angles: Any
+    """None, or if any body turns, `body_angles(q, p)`."""
+    thrusts: Any
+    """None, or `thrusts(q, qd, u, p)`: (x, y, force along x, force along y) of each point force that an input sets."""
 
     def damping(self, p: Params) -> Vector: ...
     def friction(self, p: Params) -> Vector: ...

@@ -19,7 +19,8 @@ def pose_of(equations: Equations, values: tuple[float, ...], q: Sequence[float],
         points, tip = _points(equations, list(np.array(q)), p)
     pivots, coms = (dict(zip(equations.BODIES, each, strict=True)) for each in points)
     fractions = [value / limit for value, limit in zip(effort, equations.effort_limits(p), strict=True)]
-    return Pose(params, q, on_all_joints(equations, fractions), pivots, coms, tip, extent)  # type: ignore[arg-type]
+    on_joints, inputs = on_all_joints(equations, fractions), fractions[len(fractions) - len(equations.INPUTS) :]
+    return Pose(params, q, on_joints, pivots, coms, tip, extent, inputs=inputs, equations=equations)  # type: ignore[arg-type]
 
 
 def _points(equations: Equations, q: Sequence[Any], p: Any) -> tuple[Any, Any]:

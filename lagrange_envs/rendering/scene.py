@@ -1,15 +1,17 @@
 """What there is to draw, and the default drawing of any mechanism."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import cycle, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from lagrange_envs.physics.equations import Equations
 from lagrange_envs.rendering import labels
-from lagrange_envs.rendering.glyphs import pin
-from lagrange_envs.rendering.palette import AMBER, BLUE, INK, SILVER, SLATE, STEEL
-from lagrange_envs.rendering.shapes import Bar, Bounds, Curve, Disc, Shape
+from lagrange_envs.rendering.annotations import annotations
+from lagrange_envs.rendering.palette import SILVER
+from lagrange_envs.rendering.parts import shapes_of
+from lagrange_envs.rendering.shapes import Bounds, Curve, Shape
+from lagrange_envs.rendering.sketch import Sketch, chain_sketch, input_efforts, longest_link, sketch_of
 
 Params = Mapping[str, float]
 Position = tuple[float, float]
@@ -30,6 +32,8 @@ class Pose(NamedTuple):
         tolerance: The radius about the goal that counts as reaching it.
         path: The whole course of a moving goal, shape (K, 2).
         trace: Recent tip positions, oldest first.
+        inputs: Each input, as a fraction of its limit.
+        equations: The system's, in which the default scene finds its rails, hinges, cables and thrusts.
     """
 
     params: Params
@@ -43,10 +47,12 @@ class Pose(NamedTuple):
     tolerance: float = 0.0
     path: np.ndarray | None = None
     trace: Sequence[Position] = ()
+    inputs: Sequence[float] = ()
+    equations: Equations | None = None
 
 
 class Scene:
-    """Draws any chain of bodies as links and pins. Override its methods to give a system its own look.
+    """Draws any mechanism, with its efforts. Override its methods to give a system its own look.
 
     `pixel` is the side of one pixel in metres: use it to keep strokes visible, and to leave out
     detail, in small frames. The painter adds the goal, its path and the tip's trace.
@@ -69,28 +75,45 @@ class Scene:
 
     def backdrop(self, params: Params, pixel: float) -> Iterator[Shape]:
         """What stands still, from back to front. It is drawn once and cached."""
-        tick = 5 * pixel
-        yield Curve((-tick, tick), STEEL)
-        yield Curve((-1j * tick, 1j * tick), STEEL)
+        tick = 4 * pixel
+        yield Curve((-tick, tick), SILVER)
+        yield Curve((-1j * tick, 1j * tick), SILVER)
 
     def figure(self, pose: Pose, pixel: float) -> Iterator[Shape]:
         """What moves, from back to front."""
-        width = max(0.025 * _span(pose.extent), 2 * pixel)
-        joints = [complex(*point) for point in (*pose.pivots.values(), pose.tip)]
-        coms = [complex(*point) for point in pose.coms.values()]
-        for (pivot, end), com, colour in zip(pairwise(joints), coms, cycle((BLUE, AMBER, SILVER))):
-            yield Bar(pivot, com, width / 3, STEEL)
-            yield Bar(pivot, end, width, colour, INK if width > 4 * pixel else None)
-            yield Disc(pivot, 0.7 * width, colour, INK)
-            yield from pin(pivot, 0.25 * width, pixel)
-            yield Disc(com, 0.3 * width, SLATE)
-        yield Disc(joints[-1], 0.6 * width, INK)
+        efforts = pose.effort
+        if pose.equations and pose.inputs:
+            added = input_efforts(pose.equations, pose.inputs, pose.equations.Params(**pose.params))
+            efforts = [min(max(own + more, -1.0), 1.0) for own, more in zip(efforts, added, strict=True)]
+        yield from shapes_of(_sketch(pose), efforts, max(_link_width(pose), 2 * pixel), pixel)
 
     def labels(self, pose: Pose) -> Iterator[labels.Label]:
         """The annotations of the diagram, which is framed to fit them."""
-        yield from labels.axes(0j, 0.15 * _span(pose.extent))
-        for (name, com), side in zip(pose.coms.items(), cycle((-1 + 1j, 1 - 1j))):
-            yield from labels.mass(complex(*com), side, name)
+        sketch, width = _sketch(pose), _link_width(pose)
+        masses = {name: complex(*com) for name, com in pose.coms.items()}
+        yield from annotations(sketch, masses, pose.q, _symbols(pose), width)
+
+
+def _sketch(pose: Pose) -> Sketch:
+    if equations := pose.equations:
+        inputs = pose.inputs or [0.0] * len(equations.INPUTS)
+        return sketch_of(equations, pose.q, inputs, equations.Params(**pose.params))
+    points = [complex(*point) for point in (*pose.pivots.values(), pose.tip)]
+    return chain_sketch(points, [complex(*com) for com in pose.coms.values()])
+
+
+def _link_width(pose: Pose) -> float:
+    """It suits the view, unless that would make the links stubby."""
+    width = 0.025 * _span(pose.extent)
+    longest = longest_link(pose.equations) if pose.equations else 0.0
+    return min(width, 0.18 * longest) or width
+
+
+def _symbols(pose: Pose) -> list[str]:
+    if not pose.equations:
+        return []
+    symbols = pose.equations.REFERENCE["symbols"]
+    return [symbols.get(joint.coordinate, joint.name).replace("$", r"\$") for joint in pose.equations.JOINTS]
 
 
 def _span(extent: Bounds) -> float:

@@ -453,6 +453,12 @@ def resistance(tip: Vector, p: Params) -> Number:
     return p.bucket_width*t0*(2*p.soil_cohesion + p.soil_density*t0*abs(p.gravity)/2)
 
 
+def body_angles(q: Vector, p: Params) -> Vector:
+    """For drawing."""
+    t0 = q[0] + q[1]
+    return (q[0], t0, q[2] + t0)
+
+
 def accelerations(q: Vector, qd: Vector, tau: Vector, p: Params) -> Vector:
     """The joint accelerations under generalised forces tau."""
     mass, bias = dynamics(q, qd, p)
@@ -463,6 +469,7 @@ input_forces = None
 input_matrix = None
 actuators = None
 power_limit = None
+thrusts = None
 REFERENCE: dict[str, Any] = {
     "symbols": {
         "gravity": "g",

@@ -495,6 +495,12 @@ def power_limit(p: Params) -> Number:
     return k0
 
 
+def body_angles(q: Vector, p: Params) -> Vector:
+    """For drawing."""
+    t0 = q[0] + q[1]
+    return (q[0], t0, q[2] + t0)
+
+
 def accelerations(q: Vector, qd: Vector, tau: Vector, p: Params) -> Vector:
     """The joint accelerations under generalised forces tau."""
     mass, bias = dynamics(q, qd, p)
@@ -503,6 +509,7 @@ def accelerations(q: Vector, qd: Vector, tau: Vector, p: Params) -> Vector:
 
 input_forces = None
 input_matrix = None
+thrusts = None
 REFERENCE: dict[str, Any] = {
     "symbols": {
         "gravity": "g",

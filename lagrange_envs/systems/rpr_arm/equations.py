@@ -415,6 +415,11 @@ def body_points(q: Vector, p: Params) -> tuple[Matrix, Matrix]:
     )
 
 
+def body_angles(q: Vector, p: Params) -> Vector:
+    """For drawing."""
+    return (q[0], q[0], q[0] + q[2], 0.0)
+
+
 def accelerations(q: Vector, qd: Vector, tau: Vector, p: Params) -> Vector:
     """The joint accelerations under generalised forces tau."""
     mass, bias = dynamics(q, qd, p)
@@ -426,6 +431,7 @@ input_forces = None
 input_matrix = None
 actuators = None
 power_limit = None
+thrusts = None
 REFERENCE: dict[str, Any] = {
     "symbols": {
         "gravity": "g",
