@@ -15,7 +15,7 @@ rail_limit = parameter("rail_limit", 3.0, "m")
 cable_range = parameter("cable_min", 1.0, "m"), parameter("cable_max", 4.0, "m")
 x = mechanism.slide("trolley", max_effort=parameter("trolley_max_force", 200, "N"), stops=(-rail_limit, rail_limit))
 cable = mechanism.slide("hoist", max_effort=parameter("hoist_max_force", 1500, "N"), stops=cable_range)
-sway = mechanism.hinge("sway", travel=(-0.2, 0.2))
+sway = mechanism.hinge("sway", travel=(-0.3, 0.3))
 
 trolley = point(x, 0)
 mechanism.tip = trolley + cable * direction(sway - sp.pi / 2)

@@ -68,7 +68,7 @@ def speed_ranges(p: Params) -> Vector:
 
 def joint_ranges(p: Params) -> Matrix:
     """Stops, or else travel."""
-    return ((-p.rail_limit, p.rail_limit), (p.cable_min, p.cable_max), (-0.2, 0.2))
+    return ((-p.rail_limit, p.rail_limit), (p.cable_min, p.cable_max), (-0.3, 0.3))
 
 
 def dynamics(q: Vector, qd: Vector, p: Params) -> tuple[Matrix, Vector]:

@@ -13,7 +13,8 @@ def annotations(
 ) -> Iterator[labels.Label]:
     """`symbols` name the joints, and `width` is that of a link."""
     for (name, com), body in zip(masses.items(), sketch.bodies, strict=False):
-        side = 1j * rect(1, phase(com - body.root)) if abs(com - body.root) > width else -1 + 1j
+        far = max([com, *body.ends], key=lambda point: abs(point - body.root)) - body.root
+        side = 1j * rect(1, phase(far)) if abs(far) > width else 1 + 1j
         yield labels.MassMark(com)
         yield labels.Text(com + 1.1 * width * side, side, name)
     for joint, centre, heading, sense, _ in sketch.hinges:

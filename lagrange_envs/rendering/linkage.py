@@ -9,9 +9,9 @@ import numpy as np
 from lagrange_envs.physics.equations import Equations, cached_by_equations
 from lagrange_envs.physics.parameters import default_values
 
-NUDGE = 1e-4
-"""How far a joint is moved, in m or rad, to find its direction or its centre."""
 _POSES, _SHIFT, _NEGLIGIBLE = 4, 0.05, 1e-9
+_TURN = 0.1
+"""How far a hinge is turned to find its centre, in radians."""
 
 Joints = frozenset[int]
 
@@ -33,11 +33,13 @@ class Axle(NamedTuple):
     joint: int
     point: int
     sense: int
-    fixed: bool
-    carrier: int | None
-    """The body that it is mounted on."""
-    hoist: int | None
+    hoist: int | None = None
     """The slide that pays out a cable from it to `point`."""
+    beyond: "Axle | None" = None
+    """The next hinge, if that lies between it and `point` with no body to mark the spot."""
+    fixed: bool = False
+    carrier: int | None = None
+    """The body that it is mounted on."""
 
 
 def evaluated(function: Any, q: Sequence[float], *rest: Any) -> Any:
@@ -61,8 +63,21 @@ def thrusts(equations: Equations, q: Sequence[float], inputs: Sequence[float], p
     return [(complex(x, y), complex(along_x, along_y)) for x, y, along_x, along_y in rows]
 
 
-def centre_of_turn(before: Any, after: Any, angle: float) -> Any:
-    return before + (after - before) / (1 - rect(1, angle))
+def with_joint(q: Sequence[float], joint: int, value: float) -> list[float]:
+    return [*q[:joint], value, *q[joint + 1 :]]
+
+
+def radius_of(equations: Equations, axle: Axle, q: Sequence[float], p: Any) -> tuple[complex, complex]:
+    """The axle's centre, and the point that it swings."""
+
+    def swung(q: Sequence[float]) -> complex:
+        return radius_of(equations, axle.beyond, q, p)[0] if axle.beyond else places(equations, q, p)[axle.point]
+
+    point = swung(q)
+    if not axle.sense:
+        return point, point
+    chord = swung(with_joint(q, axle.joint, q[axle.joint] + _TURN)) - point
+    return point + chord / (1 - rect(1, axle.sense * _TURN)), point
 
 
 class Linkage:
@@ -94,7 +109,11 @@ class Linkage:
         self.pivot_carriers = [self._carrier(self._movers[2 * body], body) for body in range(bodies + 1)]
         self.thrust_carriers = [self._carrier(_movers(mount), bodies) for mount in mounts]
         self.turning = [bool(turners) for turners in self._turners]
-        self.axles = [axle for joint in range(n) if not self._joints[joint].slides and (axle := self._axle(joint))]
+        self.axles: list[Axle] = []
+        for joint in reversed(range(n)):
+            if not self._joints[joint].slides and (axle := self._axle(joint)):
+                centres = sampled(lambda q, axle=axle: radius_of(equations, axle, q, p))[0]
+                self.axles.insert(0, self._mounted(axle, centres))
         self.guides = [guide for joint in range(n) if self._joints[joint].slides and (guide := self._guide(joint))]
 
     def _carrier(self, movers: Joints, before: int) -> int | None:
@@ -118,21 +137,19 @@ class Linkage:
         point = self._first_moved(joint)
         for sense in (1, -1):
             if point is not None and _agree(*self._steps(point, joint), rect(1, sense * self._shifts[joint])):
-                return self._swinging_axle(joint, point, sense)
-        for body, turners in enumerate(self._turners):
-            if joint in turners:
-                return Axle(joint, 2 * body, 0, not self._movers[2 * body], None, None)
-        return None
+                beyond = next((axle for axle in self.axles if axle.point == point and axle.sense), None)
+                return Axle(joint, point, sense, beyond=beyond)
+        return next((Axle(joint, 2 * body, 0) for body, turners in enumerate(self._turners) if joint in turners), None)
 
-    def _swinging_axle(self, joint: int, point: int, sense: int) -> Axle:
-        path = self._places[point, :, joint]
-        centres = centre_of_turn(path[:, 1], path[:, 2], sense * self._shifts[joint])
-        fixed = bool(np.abs(centres - centres[0]).max() < 1e3 * _NEGLIGIBLE)
-        # A slide that points at the centre changes the radius, and no body lies between them.
-        outward = path[:, 1] - centres
-        radial = [slide for slide in self._slides_of(point) if _parallel(self._steps(point, slide)[1], outward)]
-        carrier = None if fixed else self._carrier(self._movers[point] - {joint, *radial}, point // 2)
-        return Axle(joint, point, sense, fixed, carrier, radial[0] if radial else None)
+    def _mounted(self, axle: Axle, centres: Any) -> Axle:
+        movers = _movers(centres)
+        axle = axle._replace(fixed=not movers, carrier=self._carrier(movers, axle.point // 2))
+        if axle.sense and not axle.beyond:
+            for slide in self._slides_of(axle.point):
+                outward = (self._places[axle.point] - centres)[:, slide, 1]
+                if slide not in movers and _parallel(self._steps(axle.point, slide)[1], outward):
+                    return axle._replace(hoist=slide)
+        return axle
 
     def _guide(self, joint: int) -> Guide | None:
         point = self._first_moved(joint)

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from lagrange_envs.ops import dot
 from lagrange_envs.physics.equations import Equations, cached_by_equations, inputs_among
 from lagrange_envs.physics.parameters import default_values
-from lagrange_envs.rendering.linkage import NUDGE, Axle, Guide, centre_of_turn, evaluated, linkage_of, places, thrusts
+from lagrange_envs.rendering.linkage import Guide, evaluated, linkage_of, places, radius_of, thrusts, with_joint
 
-_CURVED_RAIL_POINTS = 25
+_CURVED_RAIL_GAPS, _NUDGE = 24, 1e-4
 
 
 class Rail(NamedTuple):
@@ -80,14 +80,18 @@ def sketch_of(equations: Equations, q: Sequence[float], inputs: Sequence[float],
         if linkage.turning[index]:
             bodies[index] = bodies[index]._replace(angle=angle)
 
-    hinges, cables = [_hinge(equations, axle, q, p, points, angles) for axle in linkage.axles], []
-    for axle, hinge in zip(linkage.axles, hinges, strict=True):
-        index, point = axle.point // 2, points[axle.point]
-        if axle.hoist is not None:
-            cables.append(Cable(axle.hoist, hinge.centre, point))
+    hinges, cables, rods = [], [], []
+    for axle in linkage.axles:
+        (centre, point), index = radius_of(equations, axle, q, p), axle.point // 2
+        heading = phase(point - centre) if axle.sense else angles[index]
+        hinges.append(Hinge(axle.joint, centre, heading, axle.sense or 1, axle.fixed))
+        if axle.beyond:
+            rods.append(Body(centre, [point], centre))
+        elif axle.hoist is not None:
+            cables.append(Cable(axle.hoist, centre, point))
             bodies[index] = bodies[index]._replace(root=point)
-        elif axle.sense and axle.point % 2 == 0 and linkage.pivot_carriers[index] is None:  # on a massless rod
-            bodies[index] = bodies[index]._replace(root=hinge.centre, ends=[point])
+        elif axle.sense and axle.point % 2 == 0 and linkage.pivot_carriers[index] is None:  # it names no pivot
+            bodies[index] = bodies[index]._replace(root=centre, ends=[point])
 
     forces = _thrusts(equations, q, inputs, p)
     carriers = [*linkage.pivot_carriers, *linkage.thrust_carriers, *(axle.carrier for axle in linkage.axles)]
@@ -97,7 +101,8 @@ def sketch_of(equations: Equations, q: Sequence[float], inputs: Sequence[float],
             bodies[carrier].ends.append(point)
     if linkage.pivot_carriers[-1] is not None:
         bodies.pop()  # the tip is only a point on that body
-    return Sketch(bodies, hinges, [_rail(equations, guide, q, p, points) for guide in linkage.guides], cables, forces)
+    rails = [_rail(equations, guide, q, p) for guide in linkage.guides]
+    return Sketch([*bodies, *rods], hinges, rails, cables, forces)
 
 
 @cached_by_equations
@@ -123,26 +128,14 @@ def input_efforts(equations: Equations, inputs: Sequence[float], p: Any) -> list
     return efforts
 
 
-def _moved(equations: Equations, q: Sequence[float], p: Any, part: Axle | Guide, value: float) -> complex:
-    """Where the part's point would be with its joint at `value`."""
-    return places(equations, [*q[: part.joint], value, *q[part.joint + 1 :]], p)[part.point]
+def _rail(equations: Equations, guide: Guide, q: Sequence[float], p: Any) -> Rail:
+    def at(value: float) -> complex:
+        return places(equations, with_joint(q, guide.joint, value), p)[guide.point]
 
-
-def _hinge(
-    equations: Equations, axle: Axle, q: Sequence[float], p: Any, points: Sequence[complex], angles: Sequence[float]
-) -> Hinge:
-    point = points[axle.point]
-    if not axle.sense:
-        return Hinge(axle.joint, point, angles[axle.point // 2], 1, axle.fixed)
-    centre = centre_of_turn(point, _moved(equations, q, p, axle, q[axle.joint] + NUDGE), axle.sense * NUDGE)
-    return Hinge(axle.joint, centre, phase(point - centre), axle.sense, axle.fixed)
-
-
-def _rail(equations: Equations, guide: Guide, q: Sequence[float], p: Any, points: Sequence[complex]) -> Rail:
-    (low, high), gaps = equations.joint_ranges(p)[guide.joint], 1 if guide.straight else _CURVED_RAIL_POINTS - 1
-    track = [_moved(equations, q, p, guide, low + (high - low) * step / gaps) for step in range(gaps + 1)]
-    cart = points[guide.point]
-    step = _moved(equations, q, p, guide, q[guide.joint] + NUDGE) - cart
+    (low, high), gaps = equations.joint_ranges(p)[guide.joint], 1 if guide.straight else _CURVED_RAIL_GAPS
+    track = [at(low + (high - low) * gap / gaps) for gap in range(gaps + 1)]
+    cart = at(q[guide.joint])
+    step = at(q[guide.joint] + _NUDGE) - cart
     way = step / abs(step) if step else 1
     return Rail(guide.joint, track, cart, way, equations.JOINTS[guide.joint].has_stops, guide.fixed, guide.flies)
 
