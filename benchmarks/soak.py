@@ -9,7 +9,7 @@ from tqdm import trange
 
 from lagrange_envs.registry import find_system
 
-SHARES = {"CartPendulum-v0": 0.6, "RPRArm-v0": 0.3, "Excavator-v0": 0.1}
+SHARES = {"CartPendulum-v0": 0.6, "RPRArm-v0": 0.3, "Excavator-v0": 0.09, "MiniExcavator-v0": 0.01}
 COUNT = 4096
 
 
@@ -22,6 +22,7 @@ def wide_ranges(id: str) -> dict[str, tuple[float, float]]:
         else:
             ranges[name] = (default / 2, default * 2) if default else (0, 0.05)
     special = {"soil_cohesion": (0, 45e3), "payload_mass": (0, 2), "slide_angle": (-np.pi, np.pi)}
+    special |= {"efficiency": (0.4, 0.9)}
     return ranges | {name: value for name, value in special.items() if name in ranges}
 
 

@@ -11,7 +11,12 @@ from lagrange_envs.demo import Episode, filmed_env
 from lagrange_envs.reference import describe, save_diagram
 
 DOCS = Path(__file__).parent
-PAGES = {"CartPendulum-v0": "cart-pendulum", "RPRArm-v0": "rpr-arm", "Excavator-v0": "excavator"}
+PAGES = {
+    "CartPendulum-v0": "cart-pendulum",
+    "RPRArm-v0": "rpr-arm",
+    "Excavator-v0": "excavator",
+    "MiniExcavator-v0": "mini-excavator",
+}
 PANELS = {
     "CartPendulum-v0": {"render_size": (340, 240), "params": {"rail_limit": 1.2}},
     "RPRArm-v0": {"render_size": (240, 240), "task": "track"},

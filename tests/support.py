@@ -10,8 +10,8 @@ CART, ARM, EXCAVATOR, DOUBLE = "CartPendulum-v0", "RPRArm-v0", "Excavator-v0", "
 MINI = "MiniExcavator-v0"
 BUILT_IN = [CART, ARM, EXCAVATOR]
 SYSTEMS = [*BUILT_IN, DOUBLE]
-TASKS = [(id, task) for id in SYSTEMS for task in find_system(id).tasks]
-MASS = {CART: "pole_mass", ARM: "link3_mass", EXCAVATOR: "bucket_mass", DOUBLE: "outer_mass"}
+TASKS = [(id, task) for id in SYSTEMS for task in find_system(id).tasks] + [(MINI, "grade")]
+MASS = {CART: "pole_mass", ARM: "link3_mass", EXCAVATOR: "bucket_mass", MINI: "bucket_mass", DOUBLE: "outer_mass"}
 
 
 def make(id, **options):

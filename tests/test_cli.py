@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from PIL import Image
-from support import ARM, BUILT_IN, CART, DOUBLE
+from support import ARM, BUILT_IN, CART, DOUBLE, MINI
 
 from lagrange_envs.cli import main
 from lagrange_envs.evaluation import Report
@@ -19,7 +19,7 @@ def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())
 
 
-@pytest.mark.parametrize("id", [*BUILT_IN, f"double_pendulum_env:{DOUBLE}"])
+@pytest.mark.parametrize("id", [*BUILT_IN, MINI, f"double_pendulum_env:{DOUBLE}"])
 def test_the_demo_solves_the_task_and_writes_an_animation(id, capsys):
     main(["demo", id, "--option", "render_size=[90, 60]"])
     assert capsys.readouterr().out.startswith("ilqr solved")

@@ -34,12 +34,13 @@ def configurations(id, task):
         "push": {"force": model.effort_limits.min() / 5, "duration": 0.05, "rate": 10},
         "action_delay": 3,
     }
+    position, velocity = ("normalized", "effort") if model.equations.INPUTS else ("position", "velocity")
     noise = {"sensor_noise": {names[0]: 0.01, names[-1]: 0.1}}
     mixes = [
         {"observation": "pixels", "action": "discrete", "reward": speed_reward, "extra_info": ["effort"], **realism},
         {
             "observation": {"policy": ["tip", "previous_action"], "critic": ["true_state", "params", "time"]},
-            "action": "position",
+            "action": position,
             "reward": "sparse",
             "extra_info": ["effort", "cost_terms", "params", "within_tolerance"],
             **realism,
@@ -47,7 +48,7 @@ def configurations(id, task):
         },
         {
             "observation": "goal_dict" if task == "reach" else "state",
-            "action": "velocity" if task == next(iter(find_system(id).tasks)) else "effort",
+            "action": velocity if task == next(iter(find_system(id).tasks)) else "effort",
             "reward": "dense" if id == DOUBLE else "quadratic",
             "precision": "float32",
             **noise,

@@ -8,9 +8,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.spatial import KDTree
-from support import ARM, BUILT_IN, CART, EXCAVATOR, TASKS, make
+from support import ARM, BUILT_IN, CART, EXCAVATOR, MINI, TASKS, make
+
+from lagrange_envs.registry import find_system
 
 PINS = Path(__file__).with_name("pinned_trajectories.json")
+PINNED = [(id, task) for id in (*BUILT_IN, MINI) for task in find_system(id).tasks]
 
 
 def pinned_run(id, task):
@@ -24,7 +27,7 @@ def pinned_run(id, task):
     return rows
 
 
-@pytest.mark.parametrize(("id", "task"), [pair for pair in TASKS if pair[0] in BUILT_IN])
+@pytest.mark.parametrize(("id", "task"), PINNED)
 def test_version_0_is_unchanged(id, task):
     """A change that fails this needs a new id."""
     assert_allclose(pinned_run(id, task), json.loads(PINS.read_text())["runs"][f"{id} {task}"], rtol=1e-5, atol=1e-6)
@@ -110,6 +113,6 @@ def test_digging_enters_drags_inward_and_lifts_out():
 
 
 if __name__ == "__main__":  # pins a new id
-    runs = {f"{id} {task}": pinned_run(id, task) for id, task in TASKS if id in BUILT_IN}
+    runs = {f"{id} {task}": pinned_run(id, task) for id, task in PINNED}
     stored = json.loads(PINS.read_text())["runs"] if PINS.exists() else {}
     PINS.write_text(json.dumps({"format": 1, "runs": runs | stored}) + "\n")

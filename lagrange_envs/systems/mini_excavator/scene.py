@@ -25,7 +25,7 @@ class MiniExcavatorScene(ExcavatorScene):
     """The excavator, with its actuators pinned where they really are. An arrow beside each shows its command."""
 
     def actuators(self, pose: Pose, bore: float, pixel: float) -> Iterator[Shape]:
-        rams, (boom, stick, bucket) = _rams(pose), _frames(pose)
+        rams, (_, stick, bucket) = _rams(pose), _frames(pose)
         elbow, wrist = stick.origin, bucket.origin
         ear, rocker = bucket.place(pins.BUCKET_EAR), Frame(wrist, stick.heading).place(pins.ROCKER_PIVOT)
         edge = INK if bore > 2.5 * pixel else None
