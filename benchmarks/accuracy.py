@@ -8,6 +8,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 from tabulate import tabulate
+from tqdm import tqdm
 
 from benchmarks.scipy_reference import exact_step
 from docs.sections import replace_section
@@ -26,7 +27,7 @@ CASES = {
     "mini-excavator": (MINI, {}),
     "mini-excavator, without soil": (MINI, {"bucket_width": 0}),
 }
-CONVERGED = 2000
+CONVERGED = 1000
 """Substeps."""
 
 
@@ -54,7 +55,7 @@ def hard_steps(id, states, reached, count):
 
 
 def row(name, id, params):
-    states, efforts, reached = random_steps(id, params, 400, 250, seed=1)
+    states, efforts, reached = random_steps(id, params, 200, 250, seed=1)
     converged = make_model(id, params, substeps=CONVERGED).step(states, efforts)
     model, gap = make_model(id, params), ""
     if id in (ARM, EXCAVATOR) and not model.friction.any():
@@ -67,6 +68,6 @@ def row(name, id, params):
 
 if __name__ == "__main__":
     headers = ("system", "`substeps`", "median", "99th percentile", "99.9th", "worst", "reference against SciPy")
-    text = tabulate([row(name, *case) for name, case in CASES.items()], headers, "github", disable_numparse=True)
+    text = tabulate([row(name, *case) for name, case in tqdm(CASES.items(), disable=None)], headers, "github", disable_numparse=True)
     print(text)
     replace_section(Path(__file__).parents[1] / "docs/model.md", "accuracy", text)
