@@ -12,7 +12,7 @@ from lagrange_envs.errors import check_integer, check_number
 from lagrange_envs.runtime.model import Floats
 
 CORNERS, FIRST_ROUNDS = 4, 10
-FINEST = 0.01
+FINEST, FINEST_UNDERACTUATED = 0.01, 0.0005
 """The smallest perturbations, as a share of the largest."""
 RELUCTANCE = 0.3
 """The weight on the efforts of the stabilising feedback: large, so that it cancels little of the perturbations."""
@@ -21,10 +21,10 @@ RELUCTANCE = 0.3
 class MPPI(Planner):
     """Moves the plan to a mean of `samples` perturbed copies of it, weighted by exp(−cost / λ).
 
-    Perturbations are smooth, and range from `noise` times the effort limits down to a hundredth of that, so
-    that some explore while others refine. λ is `temperature` times the spread of the cheapest eighth of the
-    costs. Copies are played under gentle linear feedback about the plan, without which they would all fall
-    over on an unstable system.
+    Perturbations are smooth, and range from `noise` times the effort limits down to a hundredth of that, or further
+    with a free joint, so that some explore while others refine. λ is `temperature` times the spread of the
+    cheapest eighth of the costs. Copies are played under gentle linear feedback about the plan, without which they
+    would all fall over on an unstable system.
     """
 
     swings, seconds = 1.1, 0.4
@@ -54,7 +54,9 @@ class MPPI(Planner):
         self.plans[index] = self._weighted_mean(problem, self.plans[index], changes)
 
     def _perturbations(self, random: np.random.Generator, problem: Problem) -> Floats:
-        sizes = self.noise * FINEST ** random.random((self.samples, 1, problem.driven))
+        draws = random.random((self.samples, 1, problem.driven))
+        # A balance or a hover needs a few very fine ones. The square keeps most of them large, for a swing-up.
+        sizes = self.noise * (FINEST_UNDERACTUATED ** (draws**2) if problem.underactuated else FINEST**draws)
         sizes[0] = 0  # the plan itself competes
         return sizes * smooth_noise(random, self.samples, problem.steps, problem.driven, CORNERS)
 
