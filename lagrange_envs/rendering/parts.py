@@ -121,7 +121,7 @@ def _thruster(thrust: Thrust, width: float, pixel: float) -> Iterator[Shape]:
     point, way, share = thrust
     step = width * way
     hub = point + 1.2 * step
-    if _edge(width, pixel):
+    if width > 2.5 * pixel:
         yield Bar(point - 0.7 * step, hub, 1.1 * width, SLATE, INK)
         yield Bar(hub - 2.6j * step, hub + 2.6j * step, 0.4 * width, INK)
     else:

@@ -109,7 +109,7 @@ def sketch_of(equations: Equations, q: Sequence[float], inputs: Sequence[float],
 def longest_link(equations: Equations) -> float:
     """At the default parameters, in the middle pose. Zero if there is no link."""
     p = equations.Params(*default_values(equations))
-    middle = [(low + high) / 2 for low, high in equations.joint_ranges(p)]
+    middle = [float(low + high) / 2 for low, high in equations.joint_ranges(p)]
     bodies = sketch_of(equations, middle, [0.0] * len(equations.INPUTS), p).bodies
     return round(max(abs(end - body.root) for body in bodies for end in (*body.ends, body.com)), 6)
 
@@ -124,7 +124,7 @@ def input_efforts(equations: Equations, inputs: Sequence[float], p: Any) -> list
         limits = inputs_among(equations, equations.effort_limits(p))
         for joint, row in enumerate(equations.input_matrix(p)):
             most = [slope * limit for slope, limit in zip(row, limits, strict=True)]
-            efforts[joint] = dot(most, inputs) / (sum(map(abs, most)) or 1.0)
+            efforts[joint] = float(dot(most, inputs) / (sum(map(abs, most)) or 1.0))
     return efforts
 
 
@@ -133,7 +133,7 @@ def _rail(equations: Equations, guide: Guide, q: Sequence[float], p: Any) -> Rai
         return places(equations, with_joint(q, guide.joint, value), p)[guide.point]
 
     (low, high), gaps = equations.joint_ranges(p)[guide.joint], 1 if guide.straight else _CURVED_RAIL_GAPS
-    track = [at(low + (high - low) * gap / gaps) for gap in range(gaps + 1)]
+    track = [at(float(low + (high - low) * gap / gaps)) for gap in range(gaps + 1)]
     cart = at(q[guide.joint])
     step = at(q[guide.joint] + _NUDGE) - cart
     way = step / abs(step) if step else 1
