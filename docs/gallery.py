@@ -21,7 +21,7 @@ EXAMPLES = {
     "double-pendulum": ("double_pendulum_env:DoublePendulum-v0", {"task": "swingup"}),
 }
 SHOTS = {
-    "acrobot": ((300, 300), (0.3, 1.0, 6.0)),
+    "acrobot": ((300, 300), (0.3, 1.0, 8.0)),
     "pendubot": ((300, 300), (0.16, 0.4, 2.0)),
     "furuta": ((300, 300), (0.1, 0.9, 3.0)),
     "crane": ((450, 300), (1.0, 5.0)),
