@@ -68,6 +68,8 @@ def row(name, id, params):
 
 if __name__ == "__main__":
     headers = ("system", "`substeps`", "median", "99th percentile", "99.9th", "worst", "reference against SciPy")
-    text = tabulate([row(name, *case) for name, case in tqdm(CASES.items(), disable=None)], headers, "github", disable_numparse=True)
+    text = tabulate(
+        [row(name, *case) for name, case in tqdm(CASES.items(), disable=None)], headers, "github", disable_numparse=True
+    )
     print(text)
     replace_section(Path(__file__).parents[1] / "docs/model.md", "accuracy", text)

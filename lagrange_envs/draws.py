@@ -37,7 +37,12 @@ class Stream(IntEnum):
 
 
 def keys_from_seeds(seeds: ArrayLike) -> NDArray[np.int64]:
-    return np.multiply(np.asarray(seeds, np.uint64).view(np.int64), SEED)
+    return key_from_seed(np.asarray(seeds, np.uint64).view(np.int64))
+
+
+def key_from_seed(seed: Number) -> Any:
+    """From its 64 bits as a signed integer."""
+    return apply("multiply", seed, SEED)
 
 
 def next_key(key: Number) -> Number:

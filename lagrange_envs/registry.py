@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
+from gymnasium.envs.registration import EnvSpec
 
 from lagrange_envs.errors import check_choice
 
@@ -39,13 +40,17 @@ def registered_ids() -> list[str]:
 
 
 def find_system(id: str) -> System:
-    """The system with this id. As in `gym.make`, "module:Id-v0" imports the module first."""
+    return load_system(find_spec(id).kwargs["system"])
+
+
+def find_spec(id: str) -> EnvSpec:
+    """As in `gym.make`, "module:Id-v0" imports the module first."""
     module, _, name = str(id).rpartition(":")
     if module.startswith("."):
         raise ValueError(f"{id!r} must start with a module's name, as in my_system:Id-v0, not with a path.")
     if module:
         importlib.import_module(module)
-    return load_system(gymnasium.spec(check_choice("id", name, registered_ids())).kwargs["system"])
+    return gymnasium.spec(check_choice("id", name, registered_ids()))
 
 
 def load_system(system: System | str) -> System:

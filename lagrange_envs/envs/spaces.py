@@ -11,7 +11,7 @@ from lagrange_envs.runtime.model import Model
 from lagrange_envs.runtime.plant import parameter_extremes
 
 
-def observation_space(equations: Equations, selection: Selection, options: Options) -> Space:
+def observation_space(equations: Equations, selection: Selection, options: Options, dtype: Any = np.float32) -> Space:
     if options.observation == "pixels":
         return spaces.Box(0, 255, (*options.render_size[::-1], 3), np.uint8)
     unit = {f"{joint.name}_{function}" for joint in equations.JOINTS for function in ("sin", "cos")}
@@ -19,8 +19,8 @@ def observation_space(equations: Equations, selection: Selection, options: Optio
         unit |= {f"previous_action_{name}" for name in effort_owners(equations)}
     boxes = {}
     for key, labels in selection.labels.items():
-        high = np.array([1 if label in unit else np.inf for label in labels], np.float32)
-        boxes[key] = spaces.Box(-high, high)
+        high = np.array([1 if label in unit else np.inf for label in labels], dtype)
+        boxes[key] = spaces.Box(-high, high, dtype=dtype)
     return boxes[None] if None in boxes else spaces.Dict({str(key): box for key, box in boxes.items()})
 
 

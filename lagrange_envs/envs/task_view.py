@@ -1,5 +1,6 @@
 """A task's cost on NumPy arrays, for users' own planners."""
 
+import pkgutil
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,6 +21,11 @@ class TaskView:
         self._model = model
         columns = weights.tolist() if weights.ndim == 1 else weights.T
         self.cost_weights: Mapping[str, Any] = FrozenDict(zip(definition.cost_weights, columns, strict=True))
+
+    def using(self, library: str) -> Any:
+        """`residuals` and `cost` on the values of "torch", "jax", "casadi" or "sympy", each with a further `params`."""
+        face = pkgutil.resolve_name("lagrange_envs.interop.faces:TaskFace")
+        return face(self.definition, self._model, self.cost_weights, library)
 
     def residuals(
         self, state: ArrayLike, effort: ArrayLike, goal: ArrayLike | None = None, goal_velocity: ArrayLike = (0, 0)

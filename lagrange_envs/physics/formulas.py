@@ -7,6 +7,7 @@ from lagrange_envs.physics import soil
 from lagrange_envs.physics.equations import Equations, Matrix, Params
 from lagrange_envs.physics.forces import limited, smooth_accelerations
 from lagrange_envs.physics.integrator import Timing, advance
+from lagrange_envs.physics.runge_kutta import runge_kutta
 from lagrange_envs.physics.stops import Stops
 from lagrange_envs.physics.substeps import needed_substeps
 from lagrange_envs.physics.vectors import plus, times
@@ -53,6 +54,16 @@ class Formulas(NamedTuple):
     def derivative(self, state: Vector, effort: Vector) -> Vector:
         q, qd = halves(state)
         return [*qd, *smooth_accelerations(self.equations, q, qd, effort, self.p)]
+
+    def smooth_substep(self, state: Vector, effort: Vector) -> Vector:
+        """One of the RK4 steps that a step starts out with, of `derivative`."""
+
+        def stage(q: Vector, qd: Vector) -> tuple[Vector, None]:
+            return smooth_accelerations(self.equations, q, qd, effort, self.p), None
+
+        (q, qd), h = halves(state), self.timing.dt / self.timing.substeps
+        q, qd = runge_kutta(self.equations, stage, q, qd, stage(q, qd)[0], h)[0].end()
+        return [*q, *qd]
 
     def step(self, state: Vector, effort: Vector) -> Vector:
         equations, p, (q, qd) = self.equations, self.p, halves(state)

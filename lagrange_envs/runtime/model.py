@@ -1,6 +1,7 @@
 """The dynamics of one system at given parameters, on NumPy arrays."""
 
 import math
+import pkgutil
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
@@ -218,6 +219,10 @@ class Model:
             self._explain_failure(rows, slopes, batch)
         jacobian = slopes.reshape(*batch, directions, size).swapaxes(-1, -2)
         return jacobian[..., :size].copy(), jacobian[..., size:].copy()
+
+    def using(self, library: str) -> Any:
+        """The same methods on the values of "torch", "jax", "casadi" or "sympy", each with a further `params`."""
+        return pkgutil.resolve_name("lagrange_envs.interop.faces:ModelFace")(self, library)
 
     @property
     def p(self) -> Any:

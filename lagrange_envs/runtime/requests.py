@@ -46,6 +46,14 @@ def parse_seeds(seed: Any, count: int) -> tuple[NDArray[np.uint64], NDArray[np.b
     return np.array([_word(entry) for entry in seed], np.uint64), np.array([entry is not None for entry in seed])
 
 
+def first_seeds(seed: Any, count: int) -> NDArray[np.int64]:
+    """For a functional env: the bits of the first env's seed, (1,), or of each one's, (count, 1)."""
+    seeds, has_seed = parse_seeds(seed, 1 if isinstance(seed, Integral) else count)
+    if not has_seed.all():
+        raise ValueError("A functional env keeps no generator, so reset needs a seed.")
+    return seeds.view(np.int64) if isinstance(seed, Integral) else seeds.view(np.int64)[:, None]
+
+
 def parse_mask(mask: Any, count: int) -> NDArray[np.bool_]:
     array = np.asarray(mask)
     if array.dtype != bool or array.shape != (count,):

@@ -15,17 +15,22 @@ Values = dict[Node, Any]
 
 def record_and_run(function: Callable[..., Any], *arguments: Any) -> Any:
     """`function(*arguments)`, by way of its graph."""
+    result, inputs = recorded(function, arguments)
+    with np.errstate(all="ignore"):
+        return with_leaves(result, _run(Schedule(leaves(result)), leaves(result), inputs))
+
+
+def recorded(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[Any, Values]:
+    """The function's result as nodes, and the value of each input node."""
     inputs: Values = {}
 
     def as_input(value: Any) -> Node:
-        node = graph.input(len(inputs), kind_of(np.asarray(value).dtype.type()))
+        node = graph.input(len(inputs), kind_of(np.dtype(getattr(value, "dtype", type(value))).type()))
         inputs[node] = value
         return node
 
     with Graph().recording() as graph:
-        result = function(*map_leaves(as_input, arguments))
-    with np.errstate(all="ignore"):
-        return with_leaves(result, _run(Schedule(leaves(result)), leaves(result), inputs))
+        return function(*map_leaves(as_input, arguments)), inputs
 
 
 def _run(schedule: Schedule, roots: Sequence[Any], known: Values) -> list[Any]:
