@@ -5,7 +5,7 @@ from scipy.integrate import solve_ivp
 from scipy.optimize import nnls
 
 STILL = 1e-7
-"""A rate at which a joint on its stop counts as resting, which ends an endless run of ever smaller bounces."""
+"""A rate at which a joint on its stop counts as resting. It grows with each event, so ever smaller bounces end."""
 CREEP = 1e-5
 """The speed in m/s below which the soil acts as a very stiff damper, in place of sticking."""
 
@@ -35,13 +35,15 @@ def exact_step(model, state, effort):
         return np.where(resting, 1.0, gaps + 1e-13).min()
 
     def lift_off(_, x):
-        return (resting * x[size:]).max() - 2 * STILL
+        return (resting * x[size:]).max() - 2 * still
 
     impact.terminal = lift_off.terminal = True
+    still = STILL
     while time < model.dt:
+        still *= 1.05
         ways = 1.0 * (q < low + 1e-12) - (q > high - 1e-12)
         q, qd = np.where(ways > 0, low, np.where(ways < 0, high, q)), pushed_out(model.mass_matrix(q), qd, ways)
-        resting = ways * (ways * qd < STILL)
+        resting = ways * (ways * qd < still)
         qd = np.where(resting, 0.0, qd)
         course = solve_ivp(
             derivative, (time, model.dt), [*q, *qd], "LSODA", events=(impact, lift_off), rtol=1e-9, atol=1e-11

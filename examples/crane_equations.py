@@ -174,6 +174,7 @@ def accelerations(q: Vector, qd: Vector, tau: Vector, p: Params) -> Vector:
 
 
 resistance = None
+passive_forces = None
 input_forces = None
 input_matrix = None
 actuators = None

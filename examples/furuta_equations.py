@@ -187,6 +187,12 @@ def body_points(q: Vector, p: Params) -> tuple[Matrix, Matrix]:
     return ((), ())
 
 
+def passive_forces(q: Vector, qd: Vector, p: Params) -> Vector:
+    """Q without inputs."""
+    k0 = p.motor_constant**2/p.motor_resistance
+    return (-qd[0]*k0, 0.0)
+
+
 def input_forces(q: Vector, qd: Vector, u: Vector, p: Params) -> Vector:
     """What inputs add to Q."""
     return (p.motor_constant*u[0]/p.motor_resistance, 0.0)

@@ -123,6 +123,12 @@ def body_points(q: Vector, p: Params) -> tuple[Matrix, Matrix]:
     return (((q[0], q[1]),), ((q[0], q[1]),))
 
 
+def passive_forces(q: Vector, qd: Vector, p: Params) -> Vector:
+    """Q without inputs."""
+    s2, c2 = sincos(q[2])
+    return (-p.max_thrust*s2, c2*p.max_thrust, 0.0)
+
+
 def input_forces(q: Vector, qd: Vector, u: Vector, p: Params) -> Vector:
     """What inputs add to Q."""
     s2, c2 = sincos(q[2])

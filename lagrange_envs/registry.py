@@ -67,16 +67,13 @@ def load_system(system: System | str) -> System:
 def make_model(
     id: str, params: Mapping[str, Any] | None = None, dt: float = 0.02, substeps: int | None = None
 ) -> Model:
-    """A system's dynamics. By default `substeps` follows `dt` (seconds) and the parameters."""
+    """A system's dynamics. Each of `params` may have a number for each of many envs. By default `substeps` follows `dt` (seconds) and the parameters."""
     from lagrange_envs.physics.equations import refresh_equations
-    from lagrange_envs.physics.parameters import default_values, updated_values
+    from lagrange_envs.physics.parameters import default_values, envs_among, updated_values
     from lagrange_envs.physics.substeps import check_timing
     from lagrange_envs.runtime.model import Model
 
     equations = find_system(id).equations
     refresh_equations(equations)
-    return Model(
-        equations,
-        updated_values(equations, default_values(equations), params, None),
-        *check_timing(dt, substeps),
-    )
+    values = updated_values(equations, default_values(equations), params, envs_among(equations, params))
+    return Model(equations, values, *check_timing(dt, substeps))

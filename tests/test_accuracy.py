@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from own_systems import PREAMBLE
-from support import ARM, CART, EXCAVATOR
+from support import ARM, CART, EXCAVATOR, make
 
 from benchmarks.accuracy import hard_steps, random_steps, rate_errors
 from benchmarks.scipy_reference import exact_step
@@ -106,3 +106,37 @@ def test_a_conservative_system_keeps_its_energy_for_ten_seconds(build, descripti
             q, qd = np.split(model.rollout(state, np.zeros((round(10 / dt), 0))), 2, axis=1)
             energy = model.energy(q, qd)
             assert np.abs(energy - energy[0]).max() < 0.01 * (energy - model.energy(q, 0 * qd)).max(), (params, dt)
+
+
+def test_a_gear_with_backlash_meets_the_right_one_of_two_close_stops(build, rng):
+    description = """
+    motor, play = m.hinge("motor", max_effort=1), m.hinge("play", stops=(-1e-3, 1e-3))
+    m.tip = direction(motor + play)
+    m.add_energy(kinetic=0.002 * m.rate(motor) ** 2 + 0.02 * (m.rate(motor) + m.rate(play)) ** 2)
+    """
+    id = build(description, header=PREAMBLE)
+    states, efforts = rng.uniform(-1, 1, (2000, 4)) * [1, 1e-3, 1, 0.3], rng.uniform(-1, 1, (2000, 1))
+    reached = make_model(id).step(states, efforts)
+    # The stops act between the two, so their common centre of inertia moves as if there were none.
+    place, rate = states[:, :2] @ [1, 10 / 11], states[:, 2:] @ [1, 10 / 11]
+    assert_allclose(reached[:, :2] @ [1, 10 / 11], place + 0.02 * rate + efforts[:, 0] / 0.044 * 2e-4, atol=3e-4)
+
+
+def test_a_force_that_jumps_takes_bounded_work_and_stays_close(build):
+    model = make_model(build("m.body('block', mass=1, com=m.tip)\nm.add_energy(potential=5 * sp.Abs(x))"))
+    assert_allclose(model.rollout([0, 0], np.full((3, 1), 0.5)), 0, atol=1e-4)
+
+
+def test_an_env_and_its_model_agree_to_the_bit_with_an_undriven_joint(build, rng):
+    description = """
+    first, second = m.hinge("first", max_effort=5), m.hinge("second")
+    m.tip = direction(first) + direction(first + second)
+    m.body("elbow", mass=1, com=direction(first))
+    m.body("hand", mass=1, com=m.tip)
+    """
+    env = make(build(description, header=PREAMBLE), action="effort")
+    env.reset(seed=0)
+    for effort in rng.uniform(-5, 5, (50, 1)):
+        expected = env.model.step(env.state, effort)
+        env.step(effort)
+        assert env.state.tolist() == expected.tolist()

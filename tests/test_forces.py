@@ -150,6 +150,7 @@ def test_inverse_dynamics_the_servo_and_computed_torque_allow_for_a_current(buil
     ("lines", "message"),
     [
         ("m.add_force(x, -3 * sp.sign(m.rate(x)))", "use the joint's keyword `friction`"),
+        ("v = m.velocity(m.tip)\nm.add_point_force(m.tip, -v / sp.sqrt(v.dot(v) + 0 * x))", "keyword `friction`"),
         ("m.add_force(2 * x, 1)", "is no joint's coordinate"),
         ("m.add_force(x, point(1, 2))", "must be one number or expression"),
         ("m.add_force(x, sp.Symbol('wind'))", "undeclared symbol wind"),
@@ -170,3 +171,22 @@ def test_inverse_dynamics_the_servo_and_computed_torque_allow_for_a_current(buil
 def test_what_cannot_work_is_refused_by_name(build, lines, message):
     with pytest.raises(ValueError, match=message):
         build(f"m.body('block', mass=mass, com=m.tip)\n{lines}")
+
+
+def test_linearize_at_rest_knows_how_stiff_a_force_is(build):
+    description = """
+    m.body("block", mass=1, com=m.tip)
+    m.add_force(x, -m.parameter("k", 0, "N/m", "any") * x - m.parameter("f", 0, "N", "any") * sp.tanh(100 * m.rate(x)))
+    """
+    id = build(description)
+    assert make_model(id, {"k": 1e5}).linearize([0, 0], [0])[0][0, 0] == pytest.approx(
+        np.cos(0.02 * 1e5**0.5), abs=1e-3
+    )
+    assert make_model(id, {"f": 2}).linearize([0, 0], [0])[0][1, 1] == pytest.approx(np.exp(-4), abs=2e-3)
+
+
+def test_lqr_finds_the_speed_at_which_a_propeller_holds_its_arm(build):
+    description = MOTOR.split("volts")[0] + "u = m.input('spin', 3, 'rad/s')\nm.add_force(angle, 0.06 * u * sp.Abs(u))"
+    lqr = make_controller("lqr", make(build(description, Hold, PREAMBLE)))
+    assert 0.06 * lqr.holding[0, 0] ** 2 == pytest.approx(0.1 * 9.81 * 0.2 * np.cos(lqr.setpoint[0, 0]))
+    assert lqr.setpoint[0, 0] == pytest.approx(0.5, abs=0.01)

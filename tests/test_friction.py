@@ -129,3 +129,16 @@ def test_the_servo_overcomes_friction():
     for _ in range(150):
         env.step([1.0, 0.3, -0.5])
     assert_allclose((env.state[:3] - [1.0, 0.3, -0.5] + np.pi) % (2 * np.pi), np.pi, atol=1e-3)
+
+
+def test_a_light_joint_beside_a_heavy_one_feels_its_own_forces(build):
+    description = """
+    lift, probe = m.slide("lift"), m.slide("probe", friction=5e-4 * m.gravity / 9.81, max_effort=1)
+    m.tip = point(probe, lift)
+    m.body("lift", mass=1e4, com=point(0, lift))
+    m.body("probe", mass=0.02, com=m.tip)
+    """
+    id = build(description, header=PREAMBLE)
+    assert make_model(id).step([0, 0, 0, 0], [1e-3])[3] == pytest.approx(5e-4)
+    with pytest.raises(ValueError, match="friction of probe negative"):
+        make_model(id, {"gravity": -1})

@@ -110,8 +110,8 @@ def test_torchs_gradcheck_at_stops_in_soil_and_with_friction(id, params, name, r
     point = [torch.tensor(each, requires_grad=True) for each in (states, efforts / scale, 1.0 + 0 * scale[0])]
     weights = rng.normal(size=states.shape)
     gradients = torch.autograd.grad(step(*point), point, torch.tensor(weights))
-    assert all(each.isfinite().all() and each.any() for each in gradients)
-    a, b = model.linearize(states, efforts)
+    assert all(0 < each.abs().max() < 1e4 for each in gradients)
+    a, b = model.linearize(states, efforts / scale * scale)
     assert_allclose(gradients[0], np.einsum("ni,nij->nj", weights, a), rtol=1e-6, atol=1e-7)
     assert_allclose(gradients[1], np.einsum("ni,nij->nj", weights, b) * scale, rtol=1e-6, atol=1e-7)
 

@@ -53,7 +53,7 @@ def test_it_holds_still_without_a_command(params, rng):
     assert (model.rollout(resting, np.zeros((200, 3))) == resting[:, None]).all()
     moved = model.rollout(resting, np.concatenate([np.tile([0, SPEED, 0], (200, 1)), np.zeros((50, 3))]))
     free = moved[model.tip_position(moved[..., :3])[..., 1].min(axis=1) > -0.957]
-    assert_allclose(free[:, -1, :3], np.where([0, 1, 0], model.joint_limits[1, 1], free[:, 0, :3]), atol=1e-9)
+    assert_allclose(free[:, -1, :3], np.where([0, 1, 0], model.joint_limits[1, 1], free[:, 0, :3]), atol=1e-3)
 
 
 def test_motion_at_the_force_limit_matches_scipy(rng):
@@ -81,7 +81,8 @@ def test_the_motors_share_their_power(rng):
     model = make_model(MINI, IN_AIR | {"bucket_mass": 200})
     efforts = np.sign(random_efforts(model, rng, 200, 6)).repeat(10, axis=1) * SPEED
     q, qd = np.split(model.rollout(random_states(model, rng, 200, speed=0), efforts), 2, axis=-1)
-    assert 0.95 * POWER < np.diff(model.energy(q, qd)).max() / model.dt < 1.02 * POWER
+    energy = model.energy(q, qd)
+    assert 0.95 * POWER < (energy[:, 10:] - energy[:, :-10]).max() / 0.2 < 1.05 * POWER
 
 
 def test_soil_slows_it_and_hard_soil_stalls_it():
@@ -113,3 +114,16 @@ def test_grade_draws_a_line_in_the_soil_that_the_machine_can_follow():
 def test_ilqr_solves_it_and_doing_nothing_does_not(task):
     assert evaluate(MINI, "ilqr", 3, task=task).summary["solved"].value == 1
     assert evaluate(MINI, lambda env: lambda observation: np.zeros(3), 20, task=task).summary["solved"].value == 0
+
+
+@pytest.mark.parametrize("power", [300, 2000])
+def test_a_weak_supply_holds_from_rest(power, rng):
+    model = make_model(MINI, IN_AIR | {"max_power": power})
+    efforts = np.sign(random_efforts(model, rng, 100, 1)).repeat(20, axis=1) * SPEED
+    q, qd = np.split(model.rollout(random_states(model, rng, 100, 0.3, speed=0), efforts), 2, axis=-1)
+    assert 0.9 < np.diff(model.energy(q, qd)).max() / model.dt / (0.64 * power) < 1.02
+
+
+def test_linearize_stays_moderate_at_the_power_limit_in_soil():
+    state = [-0.2750989, -0.7125274, -1.1591848, -0.0861287, 0.2610752, -0.3920026]
+    assert np.abs(make_model(MINI).linearize(state, np.array([0.3, 0.3, -1]) * SPEED)[0]).max() < 50

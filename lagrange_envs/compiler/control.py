@@ -72,6 +72,12 @@ def repeat(count: Number, body: Callable[[Any], Tree], start: Any) -> Tree:
     return loop(counted, (start, count))
 
 
+def opaque(value: Number) -> Number:
+    """The same value, but if it is a constant, one that no algebra is done with."""
+    graph = Graph.current()
+    return value if graph is None or isinstance(value, Node) else graph.variable(value)
+
+
 def _selected(condition: Node, if_true: Any, if_false: Any, branch: Branch | None) -> Any:
     def select(first: Any, second: Any) -> Any:
         return condition.graph.select(condition, first, second, branch)

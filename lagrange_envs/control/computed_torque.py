@@ -4,7 +4,7 @@ import numpy as np
 
 from lagrange_envs.control.joint_space import JointSpaceController
 from lagrange_envs.control.models import joint_damping
-from lagrange_envs.episode.servo import stoppable_speed
+from lagrange_envs.episode.servo import friction_to_meet, stoppable_speed
 from lagrange_envs.runtime.model import Floats
 
 
@@ -19,4 +19,4 @@ class ComputedTorque(JointSpaceController):
         acceleration = 2 * bandwidth * (wanted - qd)
         # Damping is cancelled at the rate that the step ends with, as it can act far faster than dt.
         efforts = model.inverse_dynamics(q, qd, acceleration) + damping * acceleration * self.dt
-        return efforts + model.friction * np.sign(wanted) - model.contact_forces(q, wanted)
+        return efforts + friction_to_meet(model.friction, wanted) - model.contact_forces(q, wanted)

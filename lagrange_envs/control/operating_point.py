@@ -10,7 +10,7 @@ from lagrange_envs.control.models import joint_ranges, middle_pose
 from lagrange_envs.runtime.model import Floats, Model, stacked
 from lagrange_envs.tasks import Moment, Task
 
-SAMPLES, POLISHED, SETTLING_STEPS, INPUT_STEPS = 256, 3, 12, 6
+SAMPLES, POLISHED, SETTLING_STEPS, INPUT_STEPS = 256, 3, 12, 8
 STEP = 1e-5
 """Of central differences."""
 WIDE_STEP, FLAT = 0.5, 1e-3
@@ -122,9 +122,12 @@ class Statics:
         def unbalanced(shares: Floats) -> Floats:
             return np.nan_to_num(left(shares) / self.usual_loads, posinf=0, neginf=0)[..., self.free]
 
+        # The first slopes are over each input's whole limit, as a propeller's or a dead band's is zero at zero.
+        slopes = unbalanced(shares[..., None, :] + np.eye(len(limits))) - unbalanced(shares[..., None, :])
         for _ in range(INPUT_STEPS):
-            inverse = np.linalg.pinv(_slopes(unbalanced, shares), 1e-8)
-            shares = shares - (unbalanced(shares[..., None, :]) @ inverse)[..., 0, :]
+            change = unbalanced(shares[..., None, :]) @ np.linalg.pinv(slopes, 1e-8)
+            shares = (shares - change[..., 0, :]).clip(-2, 2)
+            slopes = _slopes(unbalanced, shares)
         return shares * limits, left(shares[..., None, :])[..., 0, :]
 
     def effort(self, q: Floats) -> Floats:

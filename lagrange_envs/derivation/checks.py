@@ -92,11 +92,21 @@ class Probe:
 
     def check_forces(self, forces: list[Expression]) -> None:
         self.check_defined("A force", forces)
-        if self._find_jump(forces, [entry.rate for entry in self._coordinates]) is not None:
+        rates = [entry.rate for entry in self._coordinates]
+        if self._find_jump(forces, rates) is not None or self._jumps_at_rest(forces, np.isin(self._q, rates)):
             raise ValueError(
                 "A force jumps as a rate changes, so a joint would chatter where it should stick. "
                 "For dry friction use the joint's keyword `friction`, or else smooth the jump, as with tanh."
             )
+
+    def _jumps_at_rest(self, forces: list[Expression], is_rate: NDArray[np.bool_]) -> bool:
+        """As v/|v| does, which has no cases."""
+        evaluate, poses = self._function(forces, self._defaults), self._poses()[1:]
+        ahead, behind, far_ahead, far_behind = (
+            evaluate(poses * np.where(is_rate, scale, 1)) for scale in (1e-13, -1e-13, 1e-10, -1e-10)
+        )
+        near, far = np.abs(ahead - behind), np.abs(far_ahead - far_behind)
+        return bool(((np.abs(near - far) < near / 10) & (near > 1e-9 * np.abs(ahead))).any())
 
     def check_finite(self, what: str, expressions: list[Expression]) -> None:
         poses = self._poses()

@@ -64,6 +64,8 @@ def emit(derivation: Derivation, origin: str) -> str:
     ]
     if d.resistance is not None:
         specifications.append(("resistance", "tip p", "Number", "The medium's largest force, in N.", d.resistance))
+    if not forces.passive.is_zero_matrix:
+        specifications.append(("passive_forces", "q qd p", "Vector", "Q without inputs.", list(forces.passive)))
     if not forces.active.is_zero_matrix:
         specifications.append(("input_forces", "q qd u p", "Vector", "What inputs add to Q.", list(forces.active)))
     if forces.matrix is not None:

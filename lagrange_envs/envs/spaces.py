@@ -1,5 +1,7 @@
 """Gymnasium spaces for a configuration."""
 
+from typing import Any
+
 import numpy as np
 from gymnasium import Space, spaces
 

@@ -1,19 +1,26 @@
 """The servo behind position and velocity actions. It knows the plant, but neither soil nor pushes."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from lagrange_envs.ops import Number, Vector, clip, dot, solve, sqrt, where, wrap
+from lagrange_envs.ops import Number, Vector, clip, dot, solve, sqrt, wrap
 from lagrange_envs.physics.equations import Equations, Params, driven_joints, on_all_joints
 from lagrange_envs.physics.vectors import minus, plus, plus_diagonal, scaled, times
 
 LONGEST_TICK = 0.02
 # In 1/s. The inner loop halves its error in the longest tick; the outer is critically damped around it.
 VELOCITY_GAIN, POSITION_GAIN = 25.0, 6.25
+SLOWEST_RATE = 1e-3
 
 
 def stoppable_speed(error: Number, limit: Number, inertia: Number, damping: Number) -> Number:
     """The speed from which a third of the effort limit, with the damping's help, stops a joint within `error`."""
     return sqrt(abs(error) * limit * (2 / 3) / inertia) + abs(error) * damping / inertia
+
+
+def friction_to_meet(friction: Any, rate: Any) -> Any:
+    """It fades out at the slowest rates, so that efforts do not flip about a target that is all but reached."""
+    return friction * clip(rate / SLOWEST_RATE, -1.0, 1.0)
 
 
 def position_servo(equations: Equations, periodic: Sequence[bool], q: Vector, targets: Vector, p: Params) -> Vector:
@@ -31,17 +38,8 @@ def velocity_servo(equations: Equations, q: Vector, qd: Vector, targets: Vector,
     driven = driven_joints(equations)
     mass, bias = equations.dynamics(q, qd, p)
     # A driven joint's friction is met the way that it is to go.
-    ways = [
-        aim if joint.driven else rate
-        for joint, aim, rate in zip(equations.JOINTS, on_all_joints(equations, targets), qd, strict=True)
-    ]
-    bias = plus(
-        bias,
-        [
-            where(way > 0, size, where(way < 0, -size, 0.0))
-            for way, size in zip(ways, equations.friction(p), strict=True)
-        ],
-    )
+    parts = zip(equations.JOINTS, equations.friction(p), on_all_joints(equations, targets), qd, strict=True)
+    bias = plus(bias, [friction_to_meet(size, aim if joint.driven else rate) for joint, size, aim, rate in parts])
     # Counting damping as inertia over the tick keeps the loop's gain the same however stiff the joint.
     inertia = plus_diagonal(mass, scaled(equations.damping(p), tick))
     wanted = on_all_joints(equations, scaled(minus(targets, [qd[i] for i in driven]), VELOCITY_GAIN))

@@ -44,6 +44,10 @@ class ArrayLibrary:
         """An operation's int64 input, (1,) or (count, 1): the first env's seed, or each one's."""
         raise NotImplementedError
 
+    def moved(self, array: Any, source: int, destination: int) -> Any:
+        """As NumPy's `moveaxis`."""
+        return self.xp.moveaxis(array, source, destination)
+
     def compiled(self, function: Any) -> Any:
         return function
 
@@ -53,8 +57,8 @@ class ArrayLibrary:
 
     def with_batch_axis(self, arrays: Sequence[Any], axes: Sequence[int | None], size: int) -> list[Any]:
         """An operation's inputs under `vmap`, with the mapped axis as a further, first leading axis."""
-        xp, pairs = self.xp, list(zip(arrays, axes, strict=True))
-        moved = [array if axis is None else xp.moveaxis(array, axis, 0) for array, axis in pairs]
+        pairs = list(zip(arrays, axes, strict=True))
+        moved = [array if axis is None else self.moved(array, axis, 0) for array, axis in pairs]
         leading, _ = layout_of(
             [each.shape if axis is None else each.shape[1:] for each, (_, axis) in zip(moved, pairs, strict=True)]
         )
@@ -86,8 +90,8 @@ class ArrayLibrary:
         def advance(current: Any, effort: Any) -> Any:
             return self.call(operation, current, *([effort] if m else []), *constants)[0]
 
-        by_step = xp.moveaxis(xp.broadcast_to(efforts, (*leading, *efforts.shape[-2:])), -2, 0)
-        return xp.moveaxis(self.scan(advance, xp.broadcast_to(state, (*leading, state.shape[-1])), by_step), 0, -2)
+        by_step = self.moved(xp.broadcast_to(efforts, (*leading, *efforts.shape[-2:])), -2, 0)
+        return self.moved(self.scan(advance, xp.broadcast_to(state, (*leading, state.shape[-1])), by_step), 0, -2)
 
     def linearize(self, model: Model, state: Any, effort: Any, continuous: bool, params: Mapping[str, Any]) -> Any:
         method = slope_method(model.equations, "derivative" if continuous else "step")
@@ -96,7 +100,7 @@ class ArrayLibrary:
         operation, constants = self._prepared(model, method, params, precision)
         leading = _leading({name: arrays[name].shape[:-1] for name in ("state", "effort")}, constants)
         arrays["direction"] = arrays["direction"].reshape(2 * n + m, *[1] * len(leading), 2 * n + m)
-        jacobian = self.xp.moveaxis(self._run(method, operation, arrays, constants)[0], 0, -1)
+        jacobian = self.moved(self._run(method, operation, arrays, constants)[0], 0, -1)
         return jacobian[..., : 2 * n], jacobian[..., 2 * n :]
 
     def _inputs(self, method: Method, values: Sequence[Any], precision: str) -> dict[str, Any]:

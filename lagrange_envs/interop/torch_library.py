@@ -105,6 +105,9 @@ class Torch(ArrayLibrary):
     def seed_words(self, seed: Any, count: int) -> torch.Tensor:
         return torch.from_numpy(first_seeds(seed.tolist() if isinstance(seed, torch.Tensor) else seed, count))
 
+    def moved(self, array: Any, source: int, destination: int) -> torch.Tensor:
+        return torch.movedim(array, source, destination)  # `moveaxis` fails under nested vmaps
+
     def any(self, flags: Any) -> bool:
         return bool(flags.any())
 

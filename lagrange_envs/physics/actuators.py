@@ -1,16 +1,14 @@
 """Linear actuators that move their joints at commanded speeds, within a force limit and a shared power limit."""
 
+import math
 from typing import NamedTuple
 
 from lagrange_envs.compiler.derivatives import jvp
-from lagrange_envs.ops import Number, Vector, clip, maximum
+from lagrange_envs.ops import Number, Vector, clip, dot, maximum, sqrt, where
 from lagrange_envs.physics import soil
 from lagrange_envs.physics.equations import Equations, Matrix, Params, inputs_among
 from lagrange_envs.physics.grips import Grip
-from lagrange_envs.physics.vectors import minus, plus, scaled, times
-
-IDLE_SHARE = 0.01
-"""Of the power limit: what each actuator asks for beyond its need, so that none is ever left without."""
+from lagrange_envs.physics.vectors import plus, scaled
 
 
 class Aim(NamedTuple):
@@ -18,8 +16,14 @@ class Aim(NamedTuple):
 
     joint: int
     rate: Number
-    acceleration: Number
+    lag: Number
+    braking: Number
+    """The acceleration that a command of zero asks for."""
     max_force: Number
+
+    def acceleration(self, share: Number = 1.0) -> Number:
+        """That this share of the command asks for."""
+        return self.braking + share * (self.rate / self.lag)
 
 
 def aims(equations: Equations, q: Vector, qd: Vector, effort: Vector, p: Params) -> list[Aim]:
@@ -35,34 +39,58 @@ def aims(equations: Equations, q: Vector, qd: Vector, effort: Vector, p: Params)
     speeds = [(each.joint, speed) for each, speed in inputs if each.joint is not None]
     parts = zip(speeds, equations.actuators(q, p), *jvp(levers, list(q), list(qd), p), strict=True)
     return [
-        Aim(i, speed / lever, ((speed - lever * qd[i]) / lag - lever_rate * qd[i]) / lever, max_force * lever)
+        Aim(i, speed / lever, lag, -(1 / lag + lever_rate / lever) * qd[i], max_force * lever)
         for (i, speed), (_, max_force, lag), lever, lever_rate in parts
     ]
 
 
 def actuator_grips(
-    equations: Equations, q: Vector, qd: Vector, effort: Vector, p: Params, mass: Matrix, force: Vector
+    equations: Equations,
+    q: Vector,
+    qd: Vector,
+    effort: Vector,
+    p: Params,
+    mass: Matrix,
+    force: Vector,
+    rest: list[Grip],
 ) -> list[Grip]:
-    """`force` is the net of all but the actuators' and the soil's."""
+    """`force` is the net of all but the actuators' and the soil's. `rest` are the grips of stops and friction."""
     wanted = aims(equations, q, qd, effort, p)
-    if equations.power_limit is None:
-        return [Grip(aim.joint, aim.acceleration, -aim.max_force, aim.max_force) for aim in wanted]
+    share: Number = 1.0
+    if equations.power_limit is not None:
+        share = _affordable_share(equations, q, qd, p, [_unless_blocked(aim, rest) for aim in wanted], mass, force)
+    return [Grip(aim.joint, aim.acceleration(share), -aim.max_force, aim.max_force) for aim in wanted]
 
-    # Power is shared in proportion to what each would draw if all had their way. Braking draws none.
-    rates, accelerations = list(qd), scaled(qd, 0.0)
-    for aim in wanted:
-        rates[aim.joint], accelerations[aim.joint] = qd[aim.joint] + 0.1 * aim.rate, aim.acceleration
-    needed = minus(times(mass, accelerations), plus(force, soil.sliding_forces(equations, q, rates, p)))
-    power = equations.power_limit(p)
-    draws = [maximum(clip(needed[aim.joint], -aim.max_force, aim.max_force) * qd[aim.joint], 0.0) for aim in wanted]
-    spare = maximum((power - sum(draws)) / len(draws), IDLE_SHARE * power)
-    demands = [draw + spare for draw in draws]
-    grips = []
-    for aim, demand in zip(wanted, demands, strict=True):
-        share, rate = power * demand / sum(demands), qd[aim.joint]
-        forward, backward = (share / maximum(speed, share / aim.max_force) for speed in (rate, -rate))
-        grips.append(Grip(aim.joint, aim.acceleration, -backward, forward))
-    return grips
+
+def _unless_blocked(aim: Aim, rest: list[Grip]) -> Aim:
+    for grip in rest:
+        if grip.joint == aim.joint:
+            is_blocked = where(aim.rate > 0, grip.low == -math.inf, grip.high == math.inf)
+            return aim._replace(rate=where(is_blocked, 0.0, aim.rate))
+    return aim
+
+
+def _affordable_share(
+    equations: Equations, q: Vector, qd: Vector, p: Params, wanted: list[Aim], mass: Matrix, force: Vector
+) -> Number:
+    """The largest share s of the commands, up to 1, whose power a s² + b s + c is within the limit.
+
+    That is the power at the rates of half a lag from now. At the present ones a light link under load would be very
+    stiff. It counts the change in kinetic energy, and each load that is driven against, but none that drives.
+    """
+    now, aimed, ahead = scaled(qd, 0.0), scaled(qd, 0.0), list(qd)
+    for i, rate, *_ in wanted:
+        now[i], aimed[i], ahead[i] = qd[i], rate, qd[i] + rate
+    opposing = plus(force, soil.sliding_forces(equations, q, ahead, p))
+    a: Number = 0.0
+    b = c = a
+    for i, rate, lag, _, max_force in wanted:
+        load = clip(-opposing[i], -max_force, max_force)
+        a = a + dot(mass[i], aimed) * rate / (2 * lag)
+        b = b + maximum(load * rate, 0.0) / 2
+        c = c + maximum(load * qd[i], 0.0) / 2 - dot(mass[i], now) * qd[i] / (2 * lag)
+    spare = maximum(equations.power_limit(p) - c, 0.0)
+    return where(a + b > spare, 2 * spare / (b + sqrt(b * b + 4 * a * spare) + soil.TINY), 1.0)
 
 
 def response_rates(equations: Equations, q: Vector, p: Params) -> list[Number]:

@@ -11,7 +11,7 @@ from lagrange_envs.ops import Number, Vector
 
 FORMAT = 2
 """The version of generated files that this release writes."""
-OPTIONAL_FUNCTIONS = ("input_forces", "input_matrix", "actuators", "power_limit", "body_angles", "thrusts")
+OPTIONAL_FUNCTIONS = ("passive_forces", "input_forces", "input_matrix", "actuators", "power_limit", "body_angles", "thrusts")
 
 Result = TypeVar("Result")
 Matrix = Sequence[Vector]
@@ -80,6 +80,8 @@ class Equations(Protocol):
     Params: Any
     resistance: Any
     """None, or `resistance(tip, p)`: the largest force with which a medium opposes a tip at (x, y)."""
+    passive_forces: Any
+    """None, or `passive_forces(q, qd, p)`: Q with the inputs at zero, which `dynamics` includes."""
     input_forces: Any
     """None, or `input_forces(q, qd, u, p)`: what the inputs u add to the generalised forces."""
     input_matrix: Any

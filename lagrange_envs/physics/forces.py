@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from lagrange_envs.compiler.control import when
+from lagrange_envs.compiler.control import opaque, when
 from lagrange_envs.ops import Boolean, Number, Vector, clip
 from lagrange_envs.physics.actuators import aims
 from lagrange_envs.physics.equations import Equations, Params, inputs_among, on_all_joints
@@ -26,7 +26,8 @@ def limited(equations: Equations, effort: Vector, p: Params) -> list[Number]:
 
 def steady_forces(equations: Equations, q: Vector, effort: Vector, p: Params, push: Push) -> Vector:
     """The driven joints' efforts, and the push on the tip in that pose."""
-    forces = on_all_joints(equations, effort)
+    # A zero that folded away would round differently from the env's, which a push may replace.
+    forces = [opaque(force) for force in on_all_joints(equations, effort)]
 
     def pushed() -> Vector:
         return plus(forces, times(transposed(equations.tip_jacobian(q, p)), push.force))
@@ -48,5 +49,5 @@ def applied_forces(equations: Equations, q: Vector, qd: Vector, effort: Vector, 
 def smooth_accelerations(equations: Equations, q: Vector, qd: Vector, effort: Vector, p: Params) -> Vector:
     """q̈ without limits of any kind, stops, friction or soil."""
     mass, bias = equations.dynamics(q, qd, p)
-    grips = [Grip(aim.joint, aim.acceleration, -math.inf, math.inf) for aim in aims(equations, q, qd, effort, p)]
+    grips = [Grip(aim.joint, aim.acceleration(), -math.inf, math.inf) for aim in aims(equations, q, qd, effort, p)]
     return Mode(grips, [0.0] * len(grips)).solve(mass, minus(applied_forces(equations, q, qd, effort, p), bias))

@@ -17,7 +17,6 @@ from lagrange_envs.physics.equations import Matrix
 from lagrange_envs.physics.vectors import minus, negligible, plus, times
 
 NEGLIGIBLE = 1e-7
-"""As a share of all the forces, or all the momenta, on the joints."""
 
 
 class Grip(NamedTuple):
@@ -69,9 +68,11 @@ def margin(grip: Grip, slip: Number, mass: Matrix, response: Response) -> Number
     return where(slip == 0, minimum(needed - grip.low, grip.high - needed), slipping)
 
 
-def slack(force: Vector) -> Number:
-    """The margin that rounding may account for."""
-    return negligible(sum(abs(entry) for entry in force), NEGLIGIBLE)
+def slack(grip: Grip, mass: Matrix, force: Vector) -> Number:
+    """The margin that rounding may account for: a share of the forces that reach the grip's joint."""
+    i = grip.joint
+    others = (abs(mass[i][j] * (1 / mass[j][j]) * force[j]) for j in range(len(force)) if j != i)
+    return negligible(sum(others, abs(force[i])), NEGLIGIBLE)
 
 
 def find_mode(guess: Mode, mass: Matrix, force: Vector, respond: Callable[[Mode], Response]) -> Response:
@@ -80,12 +81,12 @@ def find_mode(guess: Mode, mass: Matrix, force: Vector, respond: Callable[[Mode]
     Of two grips on one joint, the one whose bounds may be infinite must come first, and only one may hold in `guess`.
     A lone grip must hold there if it can.
     """
-    grips, allowed = guess.grips, -slack(force)
+    grips = guess.grips
     if not grips:
         return respond(guess)
     if len(grips) == 1:  # trying both ways at once is quicker than a loop
         (grip,), (slip,), first = grips, guess.slips, respond(guess)
-        is_wrong = (margin(grip, slip, mass, first) < allowed) & (grip.low < grip.high)
+        is_wrong = (margin(grip, slip, mass, first) < -slack(grip, mass, force)) & (grip.low < grip.high)
         return where(is_wrong, respond(Mode(grips, [_released(grip, mass, first)])), first)
     most_rounds = 3 ** len(grips)
 
@@ -96,7 +97,7 @@ def find_mode(guess: Mode, mass: Matrix, force: Vector, respond: Callable[[Mode]
         is_settled: Any = rounds >= most_rounds
         again: Any = False
         for grip, slip in zip(grips, slips, strict=True):
-            is_wrong = (margin(grip, slip, mass, response) < allowed) & (grip.low < grip.high)
+            is_wrong = (margin(grip, slip, mass, response) < -slack(grip, mass, force)) & (grip.low < grip.high)
             is_first = is_wrong & logical_not(again | is_settled)
             is_shared = sum(other.joint == grip.joint for other in grips) > 1
             caught = where(held[grip.joint], -slip, 0.0) if is_shared else 0.0

@@ -20,8 +20,6 @@ from lagrange_envs.physics.tolerance import estimate_error
 
 ROOM_TO_DOUBLE = 50.0
 """The error of a substep of twice the length is up to 32 times as large."""
-MOST_TRIES = 100_000
-"""After this many substeps in a control period, the rest is taken as it comes."""
 LEAST_PROGRESS = 0.1
 """As a share of the first substep's length. See `Substep.until_event`."""
 
@@ -88,19 +86,21 @@ def _integrate(load: Load, q: Vector, qd: Vector, timing: Timing) -> Motion:
     for_spin = reduce(maximum, [0.0, *(abs(turn) for turn in _half_turns(load, qd, timing))]) / SMALL_TURN
     count = clip(ceil(maximum(timing.substeps, where(timing.adapts, for_spin, 0.0))), 1.0, MAX_SUBSTEPS)
     h = timing.dt / count
-    return loop(partial(_attempt, load, h, timing.adapts), Progress(q, qd, h, count))
+    return loop(partial(_attempt, load, h, timing), Progress(q, qd, h, count))
 
 
 def _half_turns(load: Load, qd: Vector, timing: Timing) -> Vector:
     return [rate * (timing.dt / 2) for rate, joint in zip(qd, load.equations.JOINTS, strict=True) if not joint.slides]
 
 
-def _attempt(load: Load, longest: Number, adapts: Boolean, progress: Progress) -> tuple[Progress, Boolean, Motion]:
+def _attempt(load: Load, longest: Number, timing: Timing, progress: Progress) -> tuple[Progress, Boolean, Motion]:
     """One substep, as a round of `loop`: what comes next, whether anything does, and if not, the motion."""
-    substep, has_patience = Substep(load, progress.q, progress.qd, progress.h), progress.tries < MOST_TRIES
+    substep, has_patience = Substep(load, progress.q, progress.qd, progress.h), progress.tries < MAX_SUBSTEPS
     error, allowed = estimate_error(substep.step, substep.inertias, _decays(load, substep))
+    # A force that jumps can ask for ever shorter substeps, so they are bounded in the end.
+    shortest = where(has_patience, 0.0, timing.dt / (2 * MAX_SUBSTEPS))
     # An error of NaN is too large, unless the start was to blame.
-    can_shorten = adapts & has_patience & (abs(sum(substep.step.a1)) < math.inf)
+    can_shorten = timing.adapts & (progress.h > 2 * shortest) & (abs(sum(substep.step.a1)) < math.inf)
     is_refused = can_shorten & logical_not(error <= allowed)
 
     def cut_short() -> Progress:
@@ -119,9 +119,7 @@ def _attempt(load: Load, longest: Number, adapts: Boolean, progress: Progress) -
         halved = Progress(progress.q, progress.qd, progress.h / 2, 2 * progress.count)
         return where(is_refused, halved, onward._replace(h=h * count / fewer, count=fewer))
 
-    has_room = (
-        adapts & (2 * h <= longest) & (count > 1) & ((ROOM_TO_DOUBLE * error < allowed) | logical_not(has_patience))
-    )
+    has_room = timing.adapts & (2 * h <= longest) & (count > 1) & ((ROOM_TO_DOUBLE * error < allowed) | (h < shortest))
     following = when(is_refused | has_room, resized, onward)._replace(tries=progress.tries + 1)
     return following, following.count > 0, (onward.q, qd)
 
@@ -130,4 +128,4 @@ def _decays(load: Load, substep: Substep) -> Vector:
     """How fast each joint's rate dies away by itself, in 1/s."""
     equations, p, *_ = load
     parts = zip(equations.damping(p), substep.inertias, response_rates(equations, substep.step.q, p), strict=True)
-    return [damping / inertia + rate for damping, inertia, rate in parts]
+    return [damping * (1 / inertia) + rate for damping, inertia, rate in parts]

@@ -36,6 +36,14 @@ def updated_values(
     return values
 
 
+def envs_among(equations: Equations, changes: Mapping[str, Any] | None) -> int | None:
+    """The length of the first that has a number for each env, if any does."""
+    for name, change in check_mapping("params", changes, parameter_names(equations)).items():
+        if shape := as_floats(name, change).shape:
+            return max(shape[0], 1)
+    return None
+
+
 def check_value(parameter: Parameter, value: Any) -> NDArray[np.float64]:
     array = check_finite(parameter.name, as_floats(parameter.name, value), LARGEST)
     allowed: Any = {"positive": array > 0, "nonnegative": array >= 0, "any": np.True_}[parameter.sign]
@@ -47,7 +55,11 @@ def check_value(parameter: Parameter, value: Any) -> NDArray[np.float64]:
 
 
 def check_ranges(equations: Equations, lowest: NDArray[np.float64], highest: NDArray[np.float64]) -> None:
-    """Every joint needs room between its stops, for all parameters between `lowest` and `highest`."""
+    """Every joint needs room between its stops, and friction that opposes it, from `lowest` to `highest`."""
+    for values in (lowest,) if lowest is highest else (lowest, highest):
+        for joint, friction in zip(equations.JOINTS, equations.friction(equations.Params(*values.T)), strict=True):
+            if np.less(friction, 0).any():
+                raise ValueError(f"These parameters make the friction of {joint.name} negative.")
     extremes = [equations.joint_ranges(equations.Params(*values.T)) for values in (lowest, highest)]
     for joint, first, second in zip(equations.JOINTS, *extremes, strict=True):
         low, high = np.broadcast_arrays(np.maximum(first[0], second[0]), np.minimum(first[1], second[1]))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import reduce
 from operator import or_
+from typing import NamedTuple
 
 from lagrange_envs.compiler.control import when
 from lagrange_envs.ops import Boolean, Number, Vector, clip, dot, sqrt, where
@@ -12,12 +13,20 @@ from lagrange_envs.physics.grips import Grip, Mode, Response, find_mode
 from lagrange_envs.physics.vectors import plus, scaled, times
 
 
+class Stop(NamedTuple):
+    joint: int
+    place: Number
+    side: float
+    """+1 or −1, the way out of it."""
+
+
 class Stops:
     def __init__(self, equations: Equations, p: Params) -> None:
         self.equations, self.p = equations, p
         self.ranges = {
             index: limits for index, limits in enumerate(equations.joint_ranges(p)) if equations.JOINTS[index].has_stops
         }
+        self.each = [Stop(i, *end) for i, ends in self.ranges.items() for end in zip(ends, (1.0, -1.0), strict=True)]
 
     def clipped(self, q: Vector) -> list[Number]:
         return [clip(value, *self.ranges[i]) if i in self.ranges else value for i, value in enumerate(q)]

@@ -15,7 +15,7 @@ from lagrange_envs.physics.forces import Push, input_forces, steady_forces
 from lagrange_envs.physics.grips import Grip, Mode, Response, find_mode, margin, slack
 from lagrange_envs.physics.runge_kutta import halfway, runge_kutta
 from lagrange_envs.physics.soil import TINY, Soil
-from lagrange_envs.physics.stops import Stops
+from lagrange_envs.physics.stops import Stop, Stops
 from lagrange_envs.physics.vectors import minus, plus
 
 CREEPING = 0.01
@@ -31,14 +31,6 @@ class Load(NamedTuple):
     push: Push
     friction: dict[int, Number]
     """Of the joints that may have some."""
-
-
-class Impact(NamedTuple):
-    share: Number
-    """Of the step, when it comes."""
-    stop: Number = 0.0
-    side: Number = 0.0
-    """+1 or −1, the way out of the stop."""
 
 
 class Substep:
@@ -72,12 +64,12 @@ class Substep:
         is_still = Mode(self._resting, first.slips[: len(self._resting)]).held(len(q))
         rates = [where(flag, 0.0, rate) for flag, rate in zip(is_still, qd, strict=True)]
         self.step, (last_margins, self._force) = runge_kutta(load.equations, self._stage, q, rates, first.x, h)
-        self._margins = list(zip(self._margins_of(grips, mass, first), last_margins, strict=True))
-        self._allowed = -slack(minus(applied, bias))
+        allowed = (slack(grip, soil.inertia, minus(applied, bias)) for grip in grips)
+        self._margins = list(zip(self._margins_of(grips, mass, first), last_margins, allowed, strict=True))
 
     def may_have_event(self) -> Boolean:
-        flags = [*(self._nears_stop(i) for i in self._stops.ranges), *(self._halts(i) for i in self._load.friction)]
-        return reduce(or_, [*flags, *(last < self._allowed for _, last in self._margins)], False)
+        flags = [*map(self._nears, self._stops.each), *map(self._halts, self._load.friction)]
+        return reduce(or_, [*flags, *(last < -allowed for _, last, allowed in self._margins)], False)
 
     def until_event(self, least: Number, left: Number, is_hurried: Boolean) -> tuple[Number, Vector, Vector]:
         """The share of the step that passes before its first event, or 1, and (q, q̇) just after that.
@@ -87,21 +79,21 @@ class Substep:
         all events wait for the step's end.
         """
         step, stops = self.step, self._stops
-        impacts = {i: when(self._nears_stop(i), partial(self._impact, i), Impact(NEVER)) for i in stops.ranges}
+        impacts = [(stop, when(self._nears(stop), partial(self._impact, stop), NEVER)) for stop in stops.each]
         halts = {i: when(self._halts(i), partial(self._halt, i), NEVER) for i in self._load.friction}
         shares = [where(step.qd[i] == 0, maximum(halt, least), halt) for i, halt in halts.items()]
-        for i, impact in impacts.items():
+        for (i, _, _), impact in impacts:
             # The moment at which a joint that barely moves meets its stop has a derivative without bound.
             barely_moves = abs(step.qd[i]) <= CREEPING * step.h * abs(step.a1[i])
-            shares.append(where(barely_moves, maximum(impact.share, least), impact.share))
-        for first, last in self._margins:
-            shares.append(where(last < self._allowed, _crossing(first, last) + least, NEVER))
+            shares.append(where(barely_moves, maximum(impact, least), impact))
+        for first, last, allowed in self._margins:
+            shares.append(where(last < -allowed, _crossing(first, last) + least, NEVER))
         share = where(is_hurried, 1.0, reduce(minimum, [1.0, *shares]))
 
         q, qd = [path.at(share) for path in step.positions()], [path.at(share) for path in step.rates()]
-        for i, impact in impacts.items():
-            inward = where(impact.side * qd[i] > 0, 0.0, qd[i])  # or a joint that grazes would do so for ever
-            q[i], qd[i] = where(impact.share == share, (impact.stop, inward), (q[i], qd[i]))
+        for (i, place, side), impact in impacts:
+            inward = where(side * qd[i] > 0, 0.0, qd[i])  # or a joint that grazes would do so for ever
+            q[i], qd[i] = where(impact == share, (place, inward), (q[i], qd[i]))
         for i, halt in halts.items():
             qd[i] = where(halt <= share, 0.0, qd[i])
         q = stops.clipped(q)
@@ -118,7 +110,7 @@ class Substep:
 
     def _grips(self, q: Vector, qd: Vector, mass: Matrix, force: Vector) -> list[Grip]:
         equations, p, effort, *_ = self._load
-        return [*self._resting, *actuator_grips(equations, q, qd, effort, p, mass, force)]
+        return [*self._resting, *actuator_grips(equations, q, qd, effort, p, mass, force, self._resting)]
 
     def _guess(self, grips: list[Grip], qd: Vector) -> Mode:
         """What can hold does. An actuator has its way with its joint's friction, but not with a stop."""
@@ -152,20 +144,14 @@ class Substep:
             margins[index] = where(self._slips[index] == 0, margins[index], 0.0)
         return margins
 
-    def _nears_stop(self, joint: int) -> Boolean:
-        (low, high), (lowest, highest) = self._stops.ranges[joint], self._reach(joint)
-        return (lowest < low) | (highest > high)
-
-    def _reach(self, joint: int) -> tuple[Number, Number]:
+    def _nears(self, stop: Stop) -> Boolean:
         """A joint that turns round within the step has gone no farther than half its first rate would take it."""
-        step = self.step
+        step, (joint, place, side) = self.step, stop
         ends = step.end()[0][joint], step.q[joint] + step.qd[joint] * (step.h / 2)
-        return minimum(*ends), maximum(*ends)
+        return minimum(*ends) < place if side > 0 else maximum(*ends) > place
 
-    def _impact(self, joint: int) -> Impact:
-        low, high = self._stops.ranges[joint]
-        stop, side = where(self._reach(joint)[0] < low, (low, 1.0), (high, -1.0))
-        return Impact(self.step.positions()[joint].beyond(stop, side).fall(), stop, side)
+    def _impact(self, stop: Stop) -> Number:
+        return self.step.positions()[stop.joint].beyond(stop.place, stop.side).fall()
 
     def _direction(self, joint: int) -> Number:
         return self._slips[[grip.joint for grip in self._resting].index(joint)]
@@ -176,7 +162,11 @@ class Substep:
         return (self._load.friction[joint] > 0) & (minimum(way * ends[0], way * ends[1]) < 0)
 
     def _halt(self, joint: int) -> Number:
-        return self.step.rates()[joint].beyond(0.0, self._direction(joint)).fall()
+        """The end of the step for a joint that all but stands, as in soil, whose true moment has no fair derivative."""
+        step, braking = self.step, self._load.friction[joint] / self.inertias[joint]
+        halt = step.rates()[joint].beyond(0.0, self._direction(joint)).fall()
+        motion = abs(step.qd[joint]) / step.h + abs(step.a1[joint]) + abs(step.a4[joint])
+        return where((motion < CREEPING * braking) & (halt < NEVER), 1.0, halt)
 
 
 def _crossing(first: Number, last: Number) -> Number:

@@ -5,10 +5,11 @@ from functools import reduce
 from typing import Any
 
 from lagrange_envs.compiler.control import loop
+from lagrange_envs.compiler.derivatives import jvp
 from lagrange_envs.errors import check_integer, check_number
 from lagrange_envs.ops import Number, Vector, ceil, clip, dot, floor, maximum, minimum, solve, sqrt, where
 from lagrange_envs.physics.actuators import response_rates
-from lagrange_envs.physics.equations import Equations, Params
+from lagrange_envs.physics.equations import Equations, Matrix, Params
 from lagrange_envs.physics.forces import applied_forces
 
 MAX_SUBSTEPS = 10_000
@@ -42,6 +43,9 @@ def needed_substeps(equations: Equations, p: Params, dt: Number) -> Number:
         # Traces stand in for the largest eigenvalues of M⁻¹B and M⁻¹K.
         decay = dot(mobility, damping) + reduce(maximum, response_rates(equations, q, p))
         swing = abs(sum(map(dot, inverse, stiffness)))
+        if equations.passive_forces is not None:
+            springs, dampers = (abs(sum(map(dot, inverse, slopes))) for slopes in _force_slopes(equations, q, p))
+            swing, decay = swing + springs, maximum(decay, dampers)
         efforts = [abs(force) for force in applied_forces(equations, q, [0.0] * size, equations.effort_limits(p), p)]
         swing = where(swing < math.inf, swing, 0.0)  # a root, such as √x at 0, is infinitely stiff at one point only
         drives = [dot([abs(entry) for entry in inverse[i]], efforts) for i in range(size) if not joints[i].slides]
@@ -57,6 +61,19 @@ def needed_substeps(equations: Equations, p: Params, dt: Number) -> Number:
     swing = where(lasts, swing * sharpness / LASTING_LIMIT**2, swing / SWING_LIMIT**2)
     rate = maximum(sqrt(maximum(swing, drive / SWING_LIMIT**2)), decay / DAMPING_LIMIT)
     return where(rate + sum(most) < math.inf, maximum(ceil(rate * dt), 1.0), math.inf)
+
+
+def _force_slopes(equations: Equations, q: Vector, p: Params) -> tuple[Matrix, Matrix]:
+    """Of Q at rest, along each coordinate and along each rate. A step at rest shows no error that would reveal them."""
+    size = len(q)
+
+    def along(index: int) -> Vector:
+        direction = [float(other == index) for other in range(2 * size)]
+        return jvp(
+            lambda x, p: list(equations.passive_forces(x[:size], x[size:], p)), [*q, *[0.0] * size], direction, p
+        )[1]
+
+    return [along(index) for index in range(size)], [along(size + index) for index in range(size)]
 
 
 def _pose(equations: Equations, p: Params, number: Number) -> Vector:

@@ -40,7 +40,7 @@ class Model:
     """The parameters in the order of `params`: (P,), or (envs, P)."""
     dt: float
     substeps: Any
-    """RK4 steps in `dt`: an int, or an array with one for each env. Unless fixed, fast spins take more."""
+    """RK4 steps in `dt`: an int, or an array with one for each env. Unless fixed, the motion may ask for more."""
     fixed_substeps: int | None
     table: Table
     """All of the above, as kernels read them."""
@@ -159,11 +159,11 @@ class Model:
         return self._evaluate("gravity_forces", (self._n,), {"q": q})
 
     def forward_dynamics(self, q: ArrayLike, qd: ArrayLike, tau: ArrayLike) -> Floats:
-        """q̈ (…, n) under τ (…, n), with damping but without limits, stops or soil."""
+        """q̈ (…, n) under τ (…, n), with damping but without limits, stops, friction or soil."""
         return self._evaluate("forward_dynamics", (self._n,), {"q": q, "qd": qd, "tau": tau})
 
     def inverse_dynamics(self, q: ArrayLike, qd: ArrayLike, qdd: ArrayLike) -> Floats:
-        """τ (…, n) that gives q̈ (…, n), with damping but without limits, stops or soil."""
+        """τ (…, n) that gives q̈ (…, n), with damping but without limits, stops, friction or soil."""
         return self._evaluate("inverse_dynamics", (self._n,), {"q": q, "qd": qd, "qdd": qdd})
 
     def contact_forces(self, q: ArrayLike, qd: ArrayLike) -> Floats:
@@ -183,7 +183,7 @@ class Model:
         return self._evaluate("tip_jacobian", (2, self._n), {"q": q})
 
     def derivative(self, state: ArrayLike, effort: ArrayLike) -> Floats:
-        """ẋ = f(x, u): (…, 2n) from (…, 2n) and (…, m), without limits, stops or soil."""
+        """ẋ = f(x, u): (…, 2n) from (…, 2n) and (…, m), without limits, stops, friction or soil."""
         return self._evaluate("derivative", (2 * self._n,), {"state": state, "effort": effort})
 
     def step(self, state: ArrayLike, effort: ArrayLike) -> Floats:

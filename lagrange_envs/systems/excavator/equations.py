@@ -465,6 +465,7 @@ def accelerations(q: Vector, qd: Vector, tau: Vector, p: Params) -> Vector:
     return solve(mass, [applied - opposing for applied, opposing in zip(tau, bias, strict=True)])
 
 
+passive_forces = None
 input_forces = None
 input_matrix = None
 actuators = None
