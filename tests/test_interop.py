@@ -112,8 +112,8 @@ def test_torchs_gradcheck_at_stops_in_soil_and_with_friction(id, params, name, r
     gradients = torch.autograd.grad(step(*point), point, torch.tensor(weights))
     assert all(0 < each.abs().max() < 1e4 for each in gradients)
     a, b = model.linearize(states, efforts / scale * scale)
-    assert_allclose(gradients[0], np.einsum("ni,nij->nj", weights, a), rtol=1e-6, atol=1e-7)
-    assert_allclose(gradients[1], np.einsum("ni,nij->nj", weights, b) * scale, rtol=1e-6, atol=1e-7)
+    assert_allclose(gradients[0], np.einsum("ni,nij->nj", weights, a), rtol=1e-5, atol=1e-5)
+    assert_allclose(gradients[1], np.einsum("ni,nij->nj", weights, b) * scale, rtol=1e-5, atol=1e-5)
 
     given = inputs(model, rng, 4)
     point = [

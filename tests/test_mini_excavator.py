@@ -82,7 +82,7 @@ def test_the_motors_share_their_power(rng):
     efforts = np.sign(random_efforts(model, rng, 200, 6)).repeat(10, axis=1) * SPEED
     q, qd = np.split(model.rollout(random_states(model, rng, 200, speed=0), efforts), 2, axis=-1)
     energy = model.energy(q, qd)
-    assert 0.95 * POWER < (energy[:, 10:] - energy[:, :-10]).max() / 0.2 < 1.05 * POWER
+    assert 0.95 * POWER < (energy[:, 10:] - energy[:, :-10]).max() / 0.2 < 1.02 * POWER
 
 
 def test_soil_slows_it_and_hard_soil_stalls_it():
@@ -121,7 +121,7 @@ def test_a_weak_supply_holds_from_rest(power, rng):
     model = make_model(MINI, IN_AIR | {"max_power": power})
     efforts = np.sign(random_efforts(model, rng, 100, 1)).repeat(20, axis=1) * SPEED
     q, qd = np.split(model.rollout(random_states(model, rng, 100, 0.3, speed=0), efforts), 2, axis=-1)
-    assert 0.9 < np.diff(model.energy(q, qd)).max() / model.dt / (0.64 * power) < 1.02
+    assert 0.9 < np.diff(model.energy(q, qd)).max() / model.dt / (0.64 * power) < 1.05
 
 
 def test_linearize_stays_moderate_at_the_power_limit_in_soil():

@@ -4,11 +4,11 @@ import math
 from typing import NamedTuple
 
 from lagrange_envs.compiler.derivatives import jvp
-from lagrange_envs.ops import Number, Vector, clip, dot, maximum, sqrt, where
+from lagrange_envs.ops import Number, Vector, clip, dot, maximum, minimum, sqrt, where
 from lagrange_envs.physics import soil
 from lagrange_envs.physics.equations import Equations, Matrix, Params, inputs_among
 from lagrange_envs.physics.grips import Grip
-from lagrange_envs.physics.vectors import plus, scaled
+from lagrange_envs.physics.vectors import minus, plus, scaled, times
 
 
 class Aim(NamedTuple):
@@ -17,13 +17,15 @@ class Aim(NamedTuple):
     joint: int
     rate: Number
     lag: Number
-    braking: Number
-    """The acceleration that a command of zero asks for."""
+    present: Number
+    """Its rate now."""
+    drift: Number
+    """Its acceleration at a steady actuator speed, as the lever changes."""
     max_force: Number
 
     def acceleration(self, share: Number = 1.0) -> Number:
         """That this share of the command asks for."""
-        return self.braking + share * (self.rate / self.lag)
+        return self.drift + (share * self.rate - self.present) / self.lag
 
 
 def aims(equations: Equations, q: Vector, qd: Vector, effort: Vector, p: Params) -> list[Aim]:
@@ -39,7 +41,7 @@ def aims(equations: Equations, q: Vector, qd: Vector, effort: Vector, p: Params)
     speeds = [(each.joint, speed) for each, speed in inputs if each.joint is not None]
     parts = zip(speeds, equations.actuators(q, p), *jvp(levers, list(q), list(qd), p), strict=True)
     return [
-        Aim(i, speed / lever, lag, -(1 / lag + lever_rate / lever) * qd[i], max_force * lever)
+        Aim(i, speed / lever, lag, qd[i], -lever_rate / lever * qd[i], max_force * lever)
         for (i, speed), (_, max_force, lag), lever, lever_rate in parts
     ]
 
@@ -76,19 +78,21 @@ def _affordable_share(
     """The largest share s of the commands, up to 1, whose power a s² + b s + c is within the limit.
 
     That is the power at the rates of half a lag from now. At the present ones a light link under load would be very
-    stiff. It counts the change in kinetic energy, and each load that is driven against, but none that drives.
+    stiff. It counts the gain in kinetic energy, and each load that is driven against, but none that drives.
     """
-    now, aimed, ahead = scaled(qd, 0.0), scaled(qd, 0.0), list(qd)
-    for i, rate, *_ in wanted:
-        now[i], aimed[i], ahead[i] = qd[i], rate, qd[i] + rate
-    opposing = plus(force, soil.sliding_forces(equations, q, ahead, p))
+    now, aimed, drifts, ahead = scaled(qd, 0.0), scaled(qd, 0.0), scaled(qd, 0.0), list(qd)
+    for i, rate, _, _, drift, _ in wanted:
+        # Only a rate on the way to the command counts as gained already.
+        now[i], aimed[i], ahead[i] = clip(qd[i], minimum(rate, 0.0), maximum(rate, 0.0)), rate, qd[i] + rate
+        drifts[i] = drift
+    loads = minus(times(mass, drifts), plus(force, soil.sliding_forces(equations, q, ahead, p)))
     a: Number = 0.0
     b = c = a
-    for i, rate, lag, _, max_force in wanted:
-        load = clip(-opposing[i], -max_force, max_force)
+    for i, rate, lag, _, _, max_force in wanted:
+        load = clip(loads[i], -max_force, max_force)
         a = a + dot(mass[i], aimed) * rate / (2 * lag)
         b = b + maximum(load * rate, 0.0) / 2
-        c = c + maximum(load * qd[i], 0.0) / 2 - dot(mass[i], now) * qd[i] / (2 * lag)
+        c = c + maximum(load * qd[i], 0.0) / 2 - dot(mass[i], now) * now[i] / (2 * lag)
     spare = maximum(equations.power_limit(p) - c, 0.0)
     return where(a + b > spare, 2 * spare / (b + sqrt(b * b + 4 * a * spare) + soil.TINY), 1.0)
 
