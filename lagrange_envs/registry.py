@@ -40,10 +40,10 @@ def registered_ids() -> list[str]:
 
 
 def find_system(id: str) -> System:
-    return load_system(find_spec(id).kwargs["system"])
+    return load_system(registered_spec(id).kwargs["system"])
 
 
-def find_spec(id: str) -> EnvSpec:
+def registered_spec(id: str) -> EnvSpec:
     """As in `gym.make`, "module:Id-v0" imports the module first."""
     module, _, name = str(id).rpartition(":")
     if module.startswith("."):
@@ -67,7 +67,10 @@ def load_system(system: System | str) -> System:
 def make_model(
     id: str, params: Mapping[str, Any] | None = None, dt: float = 0.02, substeps: int | None = None
 ) -> Model:
-    """A system's dynamics. Each of `params` may have a number for each of many envs. By default `substeps` follows `dt` (seconds) and the parameters."""
+    """A system's dynamics. By default `substeps` follows `dt` (seconds) and the parameters.
+
+    Each of `params` is a number, or has one for each of many envs.
+    """
     from lagrange_envs.physics.equations import refresh_equations
     from lagrange_envs.physics.parameters import default_values, envs_among, updated_values
     from lagrange_envs.physics.substeps import check_timing

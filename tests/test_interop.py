@@ -146,7 +146,7 @@ def test_jaxs_transforms(rng):
     assert_allclose(jax.vmap(jax.grad(miss))(jnp.array([0.5, 0.5])), slope, rtol=1e-6)
 
 
-@pytest.mark.parametrize(("id", "params"), [(CART, {}), (ARM, {"wrist_friction": 0.1})])
+@pytest.mark.parametrize(("id", "params"), [(CART, {"pole_length": 0.1}), (CART, {"cart_friction": 2.0})])
 def test_jaxs_own_operations_give_what_the_kernels_do(id, params, rng, as_on_a_device):
     model = make_model(id, params)
     face, (states, efforts) = model.using("jax"), riding_the_stops(model, rng, 30)

@@ -13,6 +13,7 @@ from lagrange_envs.interop.operation import Operation, Port, layout_of
 from lagrange_envs.physics.equations import Equations
 from lagrange_envs.physics.formulas import Formulas
 from lagrange_envs.physics.integrator import Timing
+from lagrange_envs.physics.parameters import unused_parameters
 from lagrange_envs.runtime.model import Model
 from lagrange_envs.runtime.store import lane_width
 
@@ -115,6 +116,7 @@ class ArrayLibrary:
     ) -> tuple[Operation, list[Any]]:
         """The operation, and its inputs beyond the method's own."""
         equations, names = model.equations, tuple(params)
+        unused = unused_parameters(equations, model.values, names)
         timing = np.broadcast_to([model.dt, not model.fixed_substeps], (*model.values.shape[:-1], 2))
         constants = [self.array("params", np.concatenate([model.values, timing], axis=-1), precision)]
         if params:
@@ -124,11 +126,11 @@ class ArrayLibrary:
         if method.integrates:
             if params and not model.fixed_substeps:  # as a model made with those parameters would take
                 counting = model_method(equations, "substeps")
-                counts = self._run(counting, _operation(equations, counting, names), {}, constants)[0]
+                counts = self._run(counting, _operation(equations, counting, names, unused), {}, constants)[0]
             else:
                 counts = self.array("substeps", model.substeps, precision)
             constants.append(counts[..., None])
-        return _operation(equations, method, names), constants
+        return _operation(equations, method, names, unused), constants
 
     def _run(self, method: Method, operation: Operation, arrays: Mapping[str, Any], constants: list[Any]) -> list[Any]:
         leading = _leading({name: array.shape[:-1] for name, array in arrays.items()}, constants)
@@ -155,14 +157,15 @@ def _leading(shapes: Mapping[str, Any], constants: Sequence[Any]) -> tuple[int, 
 
 
 @functools.lru_cache(maxsize=1024)
-def _operation(equations: Equations, method: Method, names: tuple[str, ...]) -> Operation:
+def _operation(equations: Equations, method: Method, names: tuple[str, ...], unused: tuple[str, ...]) -> Operation:
     """Its inputs are the method's that are not empty, the model's numbers, any `names`d, and any count of substeps."""
 
     def function(*arrays: Any) -> list[Any]:
         remaining = iter(arrays)
         values = [next(remaining) if size else [] for size in method.inputs.values()]
         *own, dt, adapts = next(remaining)
-        p = equations.Params(*own)._replace(**dict(zip(names, next(remaining) if names else (), strict=True)))
+        given = dict(zip(names, next(remaining) if names else (), strict=True))
+        p = equations.Params(*own)._replace(**dict.fromkeys(unused, 0.0), **given)
         timing = Timing(dt, next(remaining)[0] if method.integrates else 1.0, adapts > 0)
         return [leaves(result) for result in method.function(Formulas(equations, p, timing), *values)]
 

@@ -29,6 +29,8 @@ class Form(NamedTuple):
     pattern: tuple[Any, ...]
     """Of the leaves of the settings and the conditions: each flag's value, and each number's type."""
     extra_info: tuple[str, ...]
+    unused: tuple[str, ...]
+    """The parameters that are always zero."""
 
 
 class Operations(NamedTuple):
@@ -104,6 +106,7 @@ class Functions:
         (q, qd), (steps, score, key) = halves(motion), counters
         state = self._blank._replace(q=q, qd=qd, steps=steps, score=score, key=key, queue=[oldest])
         state = _recalled(setup, state._replace(plant=setup.nominal, conditions=setup.conditions), memory)
+        state = state._replace(plant=self._simplified(state.plant))
         if setup.structure.action == "discrete":
             choices = setup.settings.action_levels ** len(state.effort)
             action = [where(is_no_choice(action[0], choices), float("nan"), action[0])]
@@ -132,8 +135,11 @@ class Functions:
         task, numbers = self._task, {float: iter(reals), int: iter(integers)}
         values = (each if isinstance(each, bool) else next(numbers[each]) for each in self._form.pattern)
         settings, conditions = with_leaves(_template(task), values)
-        nominal = Plant(task.equations.Params(*plant[:-1]), plant[-1])
+        nominal = self._simplified(Plant(task.equations.Params(*plant[:-1]), plant[-1]))
         return Setup(task, self._form.structure, settings, nominal, conditions)
+
+    def _simplified(self, plant: Plant) -> Plant:
+        return plant._replace(params=plant.params._replace(**dict.fromkeys(self._form.unused, 0.0)))
 
 
 def _template(task: Task) -> tuple[Settings, Conditions]:

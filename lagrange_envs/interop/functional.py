@@ -17,14 +17,14 @@ from lagrange_envs.interop.episodes import FLAGS, Form, episode_operations, spli
 from lagrange_envs.interop.faces import load_library
 from lagrange_envs.interop.state import State
 from lagrange_envs.physics.equations import refresh_equations
-from lagrange_envs.physics.parameters import default_values, updated_values
-from lagrange_envs.registry import find_spec, load_system
+from lagrange_envs.physics.parameters import default_values, unused_parameters, updated_values
+from lagrange_envs.registry import load_system, registered_spec
 from lagrange_envs.runtime.model import Model, stacked
 from lagrange_envs.runtime.plant import check_randomize
 
 
 def make_functional(id: str, num_envs: int = 1, using: str = "jax", **options: Any) -> "FunctionalEnv":
-    """Takes the options of `gym.make_vec`, but for rendering, pixels and reward functions, and plays the same episodes."""
+    """It plays the episodes of `gym.make_vec`, and takes its options but for rendering, pixels and reward functions."""
     return FunctionalEnv(id, num_envs, using, options)
 
 
@@ -35,7 +35,7 @@ class FunctionalEnv:
         self._made_with = id, num_envs, using, dict(keywords)
         self._library: ArrayLibrary = load_library(using, ("jax", "torch"))
         self.num_envs = count = check_integer("num_envs", num_envs, 1, MAX_ENVS)
-        spec = find_spec(id)
+        spec = registered_spec(id)
         if spec.additional_wrappers:
             raise ValueError(f"{spec.id} is registered with wrappers, which a functional env cannot apply.")
         own = {"autoreset_mode": "same_step", "precision": self._library.precision([])}
@@ -67,7 +67,8 @@ class FunctionalEnv:
         setup = Setup(task, structure, settings, Plant(model.p, model.substeps), conditions_for(task, options))
         pattern, reals, integers = split_setup(setup)
         plant = stacked([*model.p, model.substeps], model.values.shape[:-1])
-        self._operations = episode_operations(task, Form(structure, pattern, options.extra_info))
+        unused = unused_parameters(model.equations, model.values, options.randomize)
+        self._operations = episode_operations(task, Form(structure, pattern, options.extra_info, unused))
         self._numbers = [
             array("", reals, options.precision),
             array("", integers, "int64"),

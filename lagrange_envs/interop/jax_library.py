@@ -27,13 +27,9 @@ primitive = Primitive("lagrange_envs")
 primitive.multiple_results = True
 
 
-def _precision_of(arrays: Sequence[Any]) -> str:
-    return next(array.dtype.name for array in arrays if array.dtype.kind == "f")
-
-
 def _results(*arrays: Any, operation: Operation, by_kernel: bool) -> list[Any]:
     """Their shapes and types. The inputs' are checked here, as a kernel would read whatever it is given."""
-    (leading, shared), precision = layout_of([array.shape for array in arrays]), _precision_of(arrays)
+    (leading, shared), precision = layout_of([array.shape for array in arrays]), arrays[0].dtype.name
 
     def form(port: Port, axes: tuple[int, ...]) -> Any:
         size, dtype = (2 * port.size, "uint32") if port.kind == "int64" else (port.size, port.dtype(precision))
@@ -66,12 +62,12 @@ def _target() -> str:
 
 def _by_kernel(*arrays: Any, operation: Operation, by_kernel: bool) -> Any:
     leading, shared = layout_of([array.shape for array in arrays])
-    attributes = xla.attributes(operation.kernel(shared, _precision_of(arrays)).addresses(), math.prod(leading))
+    attributes = xla.attributes(operation.kernel(shared, arrays[0].dtype.name).addresses(), math.prod(leading))
     return jax.ffi.ffi_call(_target(), _results(*arrays, operation=operation, by_kernel=True))(*arrays, **attributes)
 
 
 def _by_operations(*arrays: Any, operation: Operation, by_kernel: bool) -> Any:
-    leading, precision = layout_of([array.shape for array in arrays])[0], _precision_of(arrays)
+    leading, precision = layout_of([array.shape for array in arrays])[0], arrays[0].dtype.name
     columns = []
     for array, port in zip(arrays, operation.inputs, strict=True):
         if port.kind == "int64":

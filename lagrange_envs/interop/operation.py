@@ -24,7 +24,8 @@ class Port(NamedTuple):
 class Operation:
     """`function` takes a list of numbers for each input, and gives one for each output.
 
-    Inputs have the same leading axes, or none if all envs share them. `width(precision)` is the envs in a block.
+    Inputs have the same leading axes, or none if all envs share them. The first is of reals.
+    `width(precision)` is the envs in a block.
     """
 
     def __init__(

@@ -1,6 +1,7 @@
 """Operations in PyTorch, on the CPU, by the compiled kernels."""
 
 import functools
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -22,7 +23,7 @@ class _Call(torch.autograd.Function):
     def forward(operation: Operation, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
         arrays = [np.ascontiguousarray(tensor.numpy(force=True)) for tensor in tensors]
         leading, shared = layout_of([array.shape for array in arrays])
-        count, precision = math.prod(leading), next(each.dtype.name for each in arrays if each.dtype.kind == "f")
+        count, precision = math.prod(leading), "float32" if arrays[0].itemsize == 4 else "float64"
         results = [np.empty((*leading, port.size), port.dtype(precision)) for port in operation.outputs]
         named = {f"y{index}": result.reshape(count, result.shape[-1]) for index, result in enumerate(results)}
         for index, array in enumerate(arrays):
@@ -61,6 +62,10 @@ class _Call(torch.autograd.Function):
     def vmap(info: Any, axes: tuple[int | None, ...], operation: Operation, *tensors: torch.Tensor) -> Any:
         results = _Call.apply(operation, *LIBRARY.with_batch_axis(tensors, axes[1:], info.batch_size))
         return results, (0,) * len(results)
+
+
+# `apply` looks the signature up at every call, which would take longer than a small batch's physics.
+_Call.forward.__signature__ = inspect.signature(_Call.forward)  # type: ignore[attr-defined]
 
 
 @functools.lru_cache(maxsize=1024)

@@ -1,6 +1,6 @@
 """Checks users' parameter values against a system's declarations."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -42,6 +42,12 @@ def envs_among(equations: Equations, changes: Mapping[str, Any] | None) -> int |
         if shape := as_floats(name, change).shape:
             return max(shape[0], 1)
     return None
+
+
+def unused_parameters(equations: Equations, values: NDArray[np.float64], varied: Collection[str]) -> tuple[str, ...]:
+    """The optional ones that are zero for good. Recorded as constants they drop friction, and half of the compiling."""
+    optional = ((index, each.name) for index, each in enumerate(equations.PARAMETERS) if each.optional)
+    return tuple(name for index, name in optional if name not in varied and not values[..., index].any())
 
 
 def check_value(parameter: Parameter, value: Any) -> NDArray[np.float64]:
