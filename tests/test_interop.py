@@ -146,6 +146,13 @@ def test_jaxs_transforms(rng):
     assert_allclose(jax.vmap(jax.grad(miss))(jnp.array([0.5, 0.5])), slope, rtol=1e-6)
 
 
+def test_the_memory_of_a_gradient_is_a_few_states_for_each_step():
+    gradient = jax.jit(jax.grad(lambda efforts: make_model(CART).using("jax").rollout(np.zeros(4), efforts).sum()))
+    for steps in (100, 1000):
+        used = gradient.lower(np.zeros((50, steps, 1))).compile().memory_analysis().temp_size_in_bytes
+        assert used < 4 * (50 * steps * 4 * 8)
+
+
 @pytest.mark.parametrize(("id", "params"), [(CART, {"pole_length": 0.1}), (CART, {"cart_friction": 2.0})])
 def test_jaxs_own_operations_give_what_the_kernels_do(id, params, rng, as_on_a_device):
     model = make_model(id, params)

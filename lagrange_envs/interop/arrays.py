@@ -10,7 +10,7 @@ import numpy as np
 from lagrange_envs.compiler.trees import leaves
 from lagrange_envs.interop.methods import Method, model_method, slope_method
 from lagrange_envs.interop.operation import Operation, Port, layout_of
-from lagrange_envs.physics.equations import Equations
+from lagrange_envs.physics.equations import Equations, cached_by_equations
 from lagrange_envs.physics.formulas import Formulas
 from lagrange_envs.physics.integrator import Timing
 from lagrange_envs.physics.parameters import unused_parameters
@@ -156,13 +156,13 @@ def _leading(shapes: Mapping[str, Any], constants: Sequence[Any]) -> tuple[int, 
     return leading
 
 
-@functools.lru_cache(maxsize=1024)
+@cached_by_equations
 def _operation(equations: Equations, method: Method, names: tuple[str, ...], unused: tuple[str, ...]) -> Operation:
     """Its inputs are the method's that are not empty, the model's numbers, any `names`d, and any count of substeps."""
 
     def function(*arrays: Any) -> list[Any]:
         remaining = iter(arrays)
-        values = [next(remaining) if size else [] for size in method.inputs.values()]
+        values: list[Any] = [next(remaining) if size else [] for size in method.inputs.values()]
         *own, dt, adapts = next(remaining)
         given = dict(zip(names, next(remaining) if names else (), strict=True))
         p = equations.Params(*own)._replace(**dict.fromkeys(unused, 0.0), **given)

@@ -69,10 +69,10 @@ def _function(model: Model, method: Method, names: tuple[str, ...]) -> Any:
     columns = [casadi.SX.sym(name, size) for name, size in method.inputs.items()]
     params = {name: casadi.SX.sym(name) for name in names}
     results = expressions(model, method, [each.elements() for each in columns], params, OPERATIONS, casadi.SX)
-    shaped = [
-        casadi.reshape(casadi.vertcat(*entries), (*shape, 1, 1)[1::-1]).T
-        for entries, shape in zip(results, method.shapes, strict=True)
-    ]
+    shaped = []
+    for entries, shape in zip(results, method.shapes, strict=True):
+        rows, across = (*shape, 1, 1)[:2]
+        shaped.append(casadi.reshape(casadi.vertcat(*entries), across, rows).T)  # CasADi fills columns first
     return casadi.Function(method.name, [*columns, *params.values()], shaped)
 
 

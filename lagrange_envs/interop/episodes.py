@@ -71,9 +71,9 @@ def episode_operations(task: Task, form: Form) -> Operations:
             remaining = iter(arrays)
             return [each for each in function(*(next(remaining) if port.size else [] for port in inputs)) if each]
 
-        ports = ([port for port in each if port.size] for each in (inputs, outputs))
+        taken, given = ([port for port in each if port.size] for each in (inputs, outputs))
         width = functools.partial(lane_width, equations, 2)
-        return Operation(f"env_{function.__name__}", without_empties, *ports, width, function == functions.step)
+        return Operation(f"env_{function.__name__}", without_empties, taken, given, width, function == functions.step)
 
     return Operations(
         operation(functions.reset, [*setup, Port(1, "int64"), Port(1, "int64")], [*state, observation]),
