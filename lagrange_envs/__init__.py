@@ -7,17 +7,18 @@ from lagrange_envs.registry import make_model, register
 
 if TYPE_CHECKING:
     from lagrange_envs.evaluation import evaluate
+    from lagrange_envs.identification import identify
     from lagrange_envs.runtime.model import Model
     from lagrange_envs.system import System
 
-__all__ = ["Model", "System", "evaluate", "make_model", "register"]
+__all__ = ["Model", "System", "evaluate", "identify", "make_model", "register"]
 
 register("CartPendulum-v0", "lagrange_envs.systems.cart_pendulum.tasks:SYSTEM")
 register("RPRArm-v0", "lagrange_envs.systems.rpr_arm.tasks:SYSTEM")
 register("Excavator-v0", "lagrange_envs.systems.excavator.tasks:SYSTEM")
 register("MiniExcavator-v0", "lagrange_envs.systems.mini_excavator.tasks:SYSTEM")
 
-_LAZY = {"evaluate": "evaluation", "Model": "runtime.model", "System": "system"}
+_LAZY = {"evaluate": "evaluation", "identify": "identification", "Model": "runtime.model", "System": "system"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,111 @@
+"""Least squares on the parameters, over segments that grow as the model gets better."""
+
+import math
+
+import numpy as np
+from scipy.optimize import least_squares
+
+from lagrange_envs.errors import LARGEST, SimulationError
+from lagrange_envs.identification.cutting import first_segments, joined
+from lagrange_envs.identification.record import Record
+from lagrange_envs.identification.shooting import Shooting, Shot
+from lagrange_envs.identification.uncertainty import noise_levels
+from lagrange_envs.physics.parameters import check_ranges
+from lagrange_envs.runtime.model import Floats, Model
+
+MOST_STAGES, MOST_TRIALS = 30, 50
+NEAR_ZERO = 1e-12
+"""Stands in for 0, at which the integrator leaves friction out, and so has no slope along it."""
+LEAST_NOISE, WIDEST_WEIGHTS = 1e-9, 100.0
+
+
+def search(guess: Model, record: Record, fitted: list[int]) -> tuple[Shooting, Shot]:
+    model, segments = _with_values(guess, fitted, guess.values[fitted]), first_segments(record, guess.dt)
+    shooting = Shooting(record, fitted, np.full(model.sizes[0], 1e-3 * record.spreads[: model.sizes[0]].max()))
+    shot = shooting.shoot(model, segments)
+    if not np.isfinite(shot.errors).all():
+        raise SimulationError("The guess diverges from the measured positions. Check their units, dt and the guess.")
+    for _ in range(MOST_STAGES):
+        shooting, shot = _reweighted(shooting, shot)
+        before, shot = shot, _improved(shooting, shot, caution=1.0)
+        has_improved = np.sum(shot.errors**2) < np.sum(before.errors**2) / 4
+        shooting, shot = _reweighted(shooting, shot)
+        segments = joined(shooting, shot)
+        if len(segments.lengths) > 0.9 * len(shot.segments.lengths) and not has_improved:
+            break
+        shot = shooting.shoot(shot.model, segments)
+    return shooting, _improved(shooting, shot, caution=1e-3)
+
+
+def _reweighted(shooting: Shooting, shot: Shot) -> tuple[Shooting, Shot]:
+    """Each joint counts by its own noise, within bounds: a locked joint fits too well to be trusted that far."""
+    noise = np.maximum(noise_levels(shot) * shooting.noise, LEAST_NOISE)
+    is_still = shooting.record.spreads[: len(noise)] < LEAST_NOISE
+    noise = np.where(is_still, noise.max(), np.maximum(noise, noise.max() / WIDEST_WEIGHTS))
+    ratio = shooting.noise / noise
+    reweighted = shot._replace(errors=shot.errors * ratio, slopes=shot.slopes * ratio[:, None])
+    return shooting._replace(noise=noise), reweighted
+
+
+def _improved(shooting: Shooting, shot: Shot, caution: float) -> Shot:
+    """The best parameters for these segments. Moving one by its own size costs `caution`² of χ².
+
+    That holds in place whatever the segments are still too short to tell.
+    """
+    fitted, count = shooting.fitted, len(shooting.fitted)
+    jacobian, drift = shooting.sensitivities(shot)
+    scale = Scale(shot.model, fitted, np.linalg.norm(jacobian, axis=(0, 1)) / math.sqrt(shot.errors.size))
+    latest = shot
+
+    def residuals(x: Floats) -> Floats:
+        nonlocal latest
+        try:
+            model = _with_values(shot.model, fitted, scale.values(x))
+        except ValueError:  # too stiff, or stops that cross: SciPy then takes a shorter step
+            return np.full(shot.errors.size + count, np.inf)
+        moves = shooting.within_reach(drift @ (model.values - shot.model.values)[fitted])
+        latest = shooting.shoot(model, shot.segments._replace(starts=shot.segments.starts + moves))
+        return np.concatenate([latest.errors.ravel(), caution * (x - 1)])
+
+    def slopes(x: Floats) -> Floats:
+        """SciPy asks for them only where it has just accepted a step."""
+        nonlocal shot, drift
+        shot = latest
+        jacobian, drift = shooting.sensitivities(shot)
+        return np.concatenate([jacobian.reshape(-1, count) * scale.slopes(x), caution * np.eye(count)])
+
+    enough = max(0.1 * caution / shot.errors.size, 1e-12)
+    least_squares(residuals, np.ones(count), slopes, scale.bounds, ftol=enough, xtol=1e-10, max_nfev=MOST_TRIALS)
+    return shot
+
+
+class Scale:
+    """The fitted parameters as variables that start at 1 and matter alike. Positive ones go by their logarithm."""
+
+    def __init__(self, model: Model, fitted: list[int], effects: Floats) -> None:
+        """`effects` are the RMS slopes of the errors. They give a size to a parameter that is now 0."""
+        declared = [model.equations.PARAMETERS[place] for place in fitted]
+        self._start, self._is_positive = model.values[fitted], np.array([each.sign == "positive" for each in declared])
+        self._low = np.array([-np.inf if each.sign == "any" else 0.0 for each in declared])
+        self._high = np.array([np.inf if each.maximum is None else each.maximum for each in declared])
+        self._unit = np.maximum(np.abs(self._start), 1 / np.where(effects > 1 / LARGEST**0.5, effects, 1))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            self.bounds = tuple(
+                1 + np.where(self._is_positive, np.log(limit / self._start), (limit - self._start) / self._unit)
+                for limit in (self._low, self._high)
+            )
+
+    def values(self, x: Floats) -> Floats:
+        growth = np.exp(np.minimum(x - 1, 100))
+        values = np.where(self._is_positive, self._start * growth, self._start + self._unit * (x - 1))
+        return np.clip(values, self._low, self._high)
+
+    def slopes(self, x: Floats) -> Floats:
+        return np.where(self._is_positive, self.values(x), self._unit)
+
+
+def _with_values(model: Model, fitted: list[int], chosen: Floats) -> Model:
+    values = model.values.copy()
+    values[fitted] = np.where(chosen == 0, NEAR_ZERO, chosen)
+    check_ranges(model.equations, values, values)
+    return Model(model.equations, values, model.dt, model.fixed_substeps)
