@@ -5,7 +5,7 @@ import numpy as np
 from lagrange_envs.identification.record import Record
 from lagrange_envs.identification.shooting import Segments, Shooting, Shot
 
-MISFIT = 0.01
+MISFIT = 0.005
 """What joining two segments may add to their RMS error, beyond noise, as a share of the motion or of 1 m or rad."""
 CHANCE = 30.0
 """What it may add to their χ² by chance."""

@@ -1,40 +1,85 @@
-"""Least squares on the parameters, over segments that grow as the model gets better."""
+"""The course of a fit: from short segments to long ones, and then a look for a better minimum."""
 
-import math
+from collections.abc import Iterator
 
 import numpy as np
-from scipy.optimize import least_squares
 
-from lagrange_envs.errors import LARGEST, SimulationError
+from lagrange_envs.errors import SimulationError
 from lagrange_envs.identification.cutting import first_segments, joined
+from lagrange_envs.identification.descent import improved, nearby_model, with_values
 from lagrange_envs.identification.record import Record
-from lagrange_envs.identification.shooting import Shooting, Shot
+from lagrange_envs.identification.shooting import Segments, Shooting, Shot
 from lagrange_envs.identification.uncertainty import noise_levels
-from lagrange_envs.physics.parameters import check_ranges
-from lagrange_envs.runtime.model import Floats, Model
+from lagrange_envs.runtime.model import Model
 
-MOST_STAGES, MOST_TRIALS = 30, 50
-NEAR_ZERO = 1e-12
-"""Stands in for 0, at which the integrator leaves friction out, and so has no slope along it."""
+MOST_STAGES = 30
 LEAST_NOISE, WIDEST_WEIGHTS = 1e-9, 100.0
+RESTART_PAIRS, RESTART_FACTOR = 3, 3.0
+CLEARLY = 10.0
+"""A difference in χ² that is no accident."""
 
 
 def search(guess: Model, record: Record, fitted: list[int]) -> tuple[Shooting, Shot]:
-    model, segments = _with_values(guess, fitted, guess.values[fitted]), first_segments(record, guess.dt)
-    shooting = Shooting(record, fitted, np.full(model.sizes[0], 1e-3 * record.spreads[: model.sizes[0]].max()))
-    shot = shooting.shoot(model, segments)
-    if not np.isfinite(shot.errors).all():
+    """The best model, with the weights at which it is so. `fitted` are the parameters' places among the model's."""
+    n = guess.sizes[0]
+    shooting = Shooting(record, fitted, np.full(n, 1e-3 * record.spreads[:n].max()))
+    shot = shooting.shoot(with_values(guess, fitted, guess.values[fitted]), first_segments(record, guess.dt))
+    if not np.isfinite(shot.cost):
         raise SimulationError("The guess diverges from the measured positions. Check their units, dt and the guess.")
+    shooting, shot = _reweighted(shooting, shot)
+    shot = improved(shooting, shot, caution=1.0)
+    short_segments = shot.segments
+    shooting, shot = _grown(shooting, shot)
+
+    # Lengths enter the inertia squared, so two far apart may fit almost equally well.
+    if rival := _rival(shooting, shot.model, short_segments):
+        other_shooting, other = _grown(shooting, rival)
+        like_for_like = shooting.shoot(other.model, shot.segments)
+        if np.isfinite(like_for_like.cost) and improved(shooting, like_for_like, 1.0).cost < shot.cost - CLEARLY:
+            return other_shooting, other
+    return shooting, shot
+
+
+def _grown(shooting: Shooting, shot: Shot) -> tuple[Shooting, Shot]:
+    """Joins segments and fits again, for as long as either gets anywhere."""
+    has_improved = True
     for _ in range(MOST_STAGES):
-        shooting, shot = _reweighted(shooting, shot)
-        before, shot = shot, _improved(shooting, shot, caution=1.0)
-        has_improved = np.sum(shot.errors**2) < np.sum(before.errors**2) / 4
         shooting, shot = _reweighted(shooting, shot)
         segments = joined(shooting, shot)
         if len(segments.lengths) > 0.9 * len(shot.segments.lengths) and not has_improved:
             break
-        shot = shooting.shoot(shot.model, segments)
-    return shooting, _improved(shooting, shot, caution=1e-3)
+        before = shooting.shoot(shot.model, segments)
+        shot = improved(shooting, before, caution=1.0)
+        has_improved = shot.cost < before.cost / 2
+    return shooting, improved(shooting, shot, caution=1e-3)
+
+
+def _rival(shooting: Shooting, model: Model, segments: Segments) -> Shot | None:
+    """The best other minimum that restarts find on these segments, if it comes close to the model's."""
+    home = shooting.shoot(model, segments)
+    if not np.isfinite(home.cost):
+        return None
+    home, best = improved(shooting, home, caution=1.0), None
+    jacobian, _ = shooting.sensitivities(home)
+    for restart in _restarts(model, shooting.fitted):
+        shot = shooting.shoot(restart, segments)
+        if np.isfinite(shot.cost):
+            shot = improved(shooting, shot, caution=1.0)
+            distance = np.square(jacobian @ (shot.model.values - home.model.values)[shooting.fitted]).sum()
+            if distance > CLEARLY and shot.cost < (best.cost if best else 1.2 * home.cost + CLEARLY):
+                best = shot
+    return best
+
+
+def _restarts(model: Model, fitted: list[int]) -> Iterator[Model]:
+    """With the positive parameters too large or too small, in the same few patterns every time."""
+    declared = [model.equations.PARAMETERS[place] for place in fitted]
+    signs = np.random.default_rng(0).choice([-1, 1], (RESTART_PAIRS, len(fitted)))
+    signs *= [each.sign == "positive" for each in declared]
+    for pattern in np.unique([*signs, *-signs], axis=0):
+        values = np.minimum(model.values[fitted] * RESTART_FACTOR**pattern, [each.maximum or np.inf for each in declared])
+        if pattern.any() and (restart := nearby_model(model, fitted, values)):
+            yield restart
 
 
 def _reweighted(shooting: Shooting, shot: Shot) -> tuple[Shooting, Shot]:
@@ -45,67 +90,3 @@ def _reweighted(shooting: Shooting, shot: Shot) -> tuple[Shooting, Shot]:
     ratio = shooting.noise / noise
     reweighted = shot._replace(errors=shot.errors * ratio, slopes=shot.slopes * ratio[:, None])
     return shooting._replace(noise=noise), reweighted
-
-
-def _improved(shooting: Shooting, shot: Shot, caution: float) -> Shot:
-    """The best parameters for these segments. Moving one by its own size costs `caution`² of χ².
-
-    That holds in place whatever the segments are still too short to tell.
-    """
-    fitted, count = shooting.fitted, len(shooting.fitted)
-    jacobian, drift = shooting.sensitivities(shot)
-    scale = Scale(shot.model, fitted, np.linalg.norm(jacobian, axis=(0, 1)) / math.sqrt(shot.errors.size))
-    latest = shot
-
-    def residuals(x: Floats) -> Floats:
-        nonlocal latest
-        try:
-            model = _with_values(shot.model, fitted, scale.values(x))
-        except ValueError:  # too stiff, or stops that cross: SciPy then takes a shorter step
-            return np.full(shot.errors.size + count, np.inf)
-        moves = shooting.within_reach(drift @ (model.values - shot.model.values)[fitted])
-        latest = shooting.shoot(model, shot.segments._replace(starts=shot.segments.starts + moves))
-        return np.concatenate([latest.errors.ravel(), caution * (x - 1)])
-
-    def slopes(x: Floats) -> Floats:
-        """SciPy asks for them only where it has just accepted a step."""
-        nonlocal shot, drift
-        shot = latest
-        jacobian, drift = shooting.sensitivities(shot)
-        return np.concatenate([jacobian.reshape(-1, count) * scale.slopes(x), caution * np.eye(count)])
-
-    enough = max(0.1 * caution / shot.errors.size, 1e-12)
-    least_squares(residuals, np.ones(count), slopes, scale.bounds, ftol=enough, xtol=1e-10, max_nfev=MOST_TRIALS)
-    return shot
-
-
-class Scale:
-    """The fitted parameters as variables that start at 1 and matter alike. Positive ones go by their logarithm."""
-
-    def __init__(self, model: Model, fitted: list[int], effects: Floats) -> None:
-        """`effects` are the RMS slopes of the errors. They give a size to a parameter that is now 0."""
-        declared = [model.equations.PARAMETERS[place] for place in fitted]
-        self._start, self._is_positive = model.values[fitted], np.array([each.sign == "positive" for each in declared])
-        self._low = np.array([-np.inf if each.sign == "any" else 0.0 for each in declared])
-        self._high = np.array([np.inf if each.maximum is None else each.maximum for each in declared])
-        self._unit = np.maximum(np.abs(self._start), 1 / np.where(effects > 1 / LARGEST**0.5, effects, 1))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            self.bounds = tuple(
-                1 + np.where(self._is_positive, np.log(limit / self._start), (limit - self._start) / self._unit)
-                for limit in (self._low, self._high)
-            )
-
-    def values(self, x: Floats) -> Floats:
-        growth = np.exp(np.minimum(x - 1, 100))
-        values = np.where(self._is_positive, self._start * growth, self._start + self._unit * (x - 1))
-        return np.clip(values, self._low, self._high)
-
-    def slopes(self, x: Floats) -> Floats:
-        return np.where(self._is_positive, self.values(x), self._unit)
-
-
-def _with_values(model: Model, fitted: list[int], chosen: Floats) -> Model:
-    values = model.values.copy()
-    values[fitted] = np.where(chosen == 0, NEAR_ZERO, chosen)
-    check_ranges(model.equations, values, values)
-    return Model(model.equations, values, model.dt, model.fixed_substeps)

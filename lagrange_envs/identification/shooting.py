@@ -48,6 +48,11 @@ class Shot(NamedTuple):
     slopes: Floats
     """(N, n, 2n + k): of the errors, along their segment's first state and then the k fitted parameters."""
 
+    @property
+    def cost(self) -> float:
+        """χ²."""
+        return float(np.square(self.errors).sum())
+
 
 class Shooting(NamedTuple):
     record: Record
