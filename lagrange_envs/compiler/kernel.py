@@ -45,6 +45,10 @@ class Kernel:
             programs = [Program(each, arguments, width, precision) for each in functions]
             self._backend = compiled.Kernel(name, programs, usual)
 
+    def addresses(self) -> tuple[int, int]:
+        """Of the machine code to call and of the general function, for a caller that checks the arrays itself."""
+        return self._backend.function, self._backend.general
+
     def bind(self, tables: Mapping[str, Table], batched: bool = True, threads: int = 1) -> Call:
         """Fixes the tables, until one is unshared. Unless `batched`, arrays have no axis for their one env."""
         layouts = {name: argument for name, argument in self.arguments.items() if isinstance(argument, Layout)}

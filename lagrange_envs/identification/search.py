@@ -77,7 +77,9 @@ def _restarts(model: Model, fitted: list[int]) -> Iterator[Model]:
     signs = np.random.default_rng(0).choice([-1, 1], (RESTART_PAIRS, len(fitted)))
     signs *= [each.sign == "positive" for each in declared]
     for pattern in np.unique([*signs, *-signs], axis=0):
-        values = np.minimum(model.values[fitted] * RESTART_FACTOR**pattern, [each.maximum or np.inf for each in declared])
+        values = np.minimum(
+            model.values[fitted] * RESTART_FACTOR**pattern, [each.maximum or np.inf for each in declared]
+        )
         if pattern.any() and (restart := nearby_model(model, fitted, values)):
             yield restart
 

@@ -1,6 +1,7 @@
 """The dynamics of one system at given parameters, on NumPy arrays."""
 
 import math
+import pkgutil
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
@@ -223,6 +224,11 @@ class Model:
     def p(self) -> Any:
         """The parameters as the generated equations and tasks take them."""
         return self.equations.Params(*self.values.T)
+
+    @cached_property
+    def _numba_type_(self) -> Any:
+        """How numba takes a Model as an argument. Imported by name, as it is a layer above this one."""
+        return pkgutil.resolve_name("lagrange_envs.interop.numba_model:type_of")(self)
 
     def bound(self, kernel: Kernel, table: Table | None = None) -> Call:
         """A kernel whose one table is `model`, bound to these parameters, or to a `table` of them repeated."""

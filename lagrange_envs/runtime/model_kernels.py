@@ -20,9 +20,9 @@ HUGE = 1e300
 
 
 @cached_by_equations
-def model_layout(equations: Equations) -> Layout:
+def model_layout(equations: Equations, width: int = WIDTH) -> Layout:
     fields = {"params": [0.0] * len(equations.PARAMETERS)} | Timing(0.0, 0.0, False)._asdict()
-    return Layout.like(fields, "float64", WIDTH)
+    return Layout.like(fields, "float64", width)
 
 
 def formulas_in(equations: Equations, model: Mapping[str, Any]) -> Formulas:
@@ -42,7 +42,9 @@ def along(direction: Number, size: int) -> Vector:
 
 
 @cached_by_equations
-def formula_kernel(equations: Equations, name: str, inputs: tuple[str, ...], size: int | None) -> Kernel:
+def formula_kernel(
+    equations: Equations, name: str, inputs: tuple[str, ...], size: int | None, width: int = WIDTH
+) -> Kernel:
     """Fills `result` with a method of `Formulas`, a matrix's rows end to end."""
 
     def formula(model: Any, result: Any, **values: Vector) -> dict[str, Any]:
@@ -51,7 +53,7 @@ def formula_kernel(equations: Equations, name: str, inputs: tuple[str, ...], siz
         return {"result": computed if size is None else leaves(computed), "report": {1: is_wrong}}
 
     sizes = input_sizes(equations)
-    return _kernel(name, formula, equations, result=Array(size), **{each: Array(sizes[each]) for each in inputs})
+    return _kernel(name, formula, equations, width, result=Array(size), **{each: Array(sizes[each]) for each in inputs})
 
 
 @cached_by_equations
@@ -69,6 +71,7 @@ def rollout_kernel(equations: Equations) -> Kernel:
         "rollout",
         rollout,
         equations,
+        WIDTH,
         start=Array(sizes["state"]),
         efforts=Array(sizes["effort"], per_step=True),
         states=Array(sizes["state"], per_step=True, skipped=1),
@@ -78,7 +81,7 @@ def rollout_kernel(equations: Equations) -> Kernel:
 
 
 @cached_by_equations
-def jacobian_kernel(equations: Equations, name: str) -> Kernel:
+def jacobian_kernel(equations: Equations, name: str, width: int = WIDTH) -> Kernel:
     """Fills `slopes` with the derivatives of a formula along each component of the state, then of the effort."""
 
     def jacobian(model: Any, state: Vector, effort: Vector, slopes: Any, direction: Number) -> dict[str, Any]:
@@ -94,6 +97,7 @@ def jacobian_kernel(equations: Equations, name: str) -> Kernel:
         f"{name}_jacobian",
         jacobian,
         equations,
+        width,
         state=Array(sizes["state"]),
         effort=Array(sizes["effort"]),
         slopes=Array(sizes["state"], per_step=True),
@@ -101,5 +105,7 @@ def jacobian_kernel(equations: Equations, name: str) -> Kernel:
     )
 
 
-def _kernel(name: str, function: Callable[..., Any], equations: Equations, /, **arguments: Argument) -> Kernel:
-    return Kernel(name, function, {"model": model_layout(equations)} | arguments, WIDTH)
+def _kernel(
+    name: str, function: Callable[..., Any], equations: Equations, width: int, /, **arguments: Argument
+) -> Kernel:
+    return Kernel(name, function, {"model": model_layout(equations, width)} | arguments, width)

@@ -41,9 +41,9 @@ class Kernel:
         if len(self._arguments) > driver.MOST_ARGUMENTS:
             raise ValueError(f"A kernel takes {driver.MOST_ARGUMENTS} arguments at most.")
         self._guard = _address("guard", guards[0]) if guards else 0
-        self._function = self._general = _address(name, program)
+        self.function = self.general = _address(name, program)
         if usual:
-            self._function = _address(f"usual_{name}", program, usual)
+            self.function = _address(f"usual_{name}", program, usual)
         self._arrays = arrays_among(self._arguments)
         self._positions = {name: FRAME_HEADER + 2 * index for index, name in enumerate(self._arguments)}
         namespace: dict[str, Any] = {}
@@ -67,14 +67,14 @@ class Kernel:
 
     def bind(self, tables: Mapping[str, Table], batched: bool, threads: int) -> Any:
         frame = [0] * (FRAME_HEADER + 2 * len(self._arguments))
-        frame[GENERAL] = self._general
+        frame[GENERAL] = self.general
         for name, table in tables.items():
             position = self._positions[name]
             frame[position : position + 2] = table.address, 0 if table.shared else table.layout.dtype.itemsize
-        team = Team(self._function, self._width, threads) if threads > 1 else None
+        team = Team(self.function, self._width, threads) if threads > 1 else None
         header = Plan(
             guard=self._guard,
-            function=self._function,
+            function=self.function,
             capacity=min((table.count for table in tables.values() if not table.shared), default=2**62)
             if batched
             else 1,
