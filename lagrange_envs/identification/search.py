@@ -27,22 +27,20 @@ def search(guess: Model, record: Record, fitted: list[int]) -> tuple[Shooting, S
     if not np.isfinite(shot.cost):
         raise SimulationError("The guess diverges from the measured positions. Check their units, dt and the guess.")
     shooting, shot = _reweighted(shooting, shot)
-    shot = improved(shooting, shot, caution=1.0)
-    short_segments = shot.segments
-    shooting, shot = _grown(shooting, shot)
+    shooting, shot, stages = _grown(shooting, improved(shooting, shot, caution=1.0))
 
     # Lengths enter the inertia squared, so two far apart may fit almost equally well.
-    if rival := _rival(shooting, shot.model, short_segments):
-        other_shooting, other = _grown(shooting, rival)
-        like_for_like = shooting.shoot(other.model, shot.segments)
-        if np.isfinite(like_for_like.cost) and improved(shooting, like_for_like, 1.0).cost < shot.cost - CLEARLY:
+    if rival := _rival(shooting, shot.model, stages[0], stages[(len(stages) - 1) // 2]):
+        other_shooting, other, _ = _grown(shooting, rival)
+        like_for_like = _refitted(shooting, other.model, shot.segments)
+        if like_for_like.cost < shot.cost - CLEARLY:
             return other_shooting, other
     return shooting, shot
 
 
-def _grown(shooting: Shooting, shot: Shot) -> tuple[Shooting, Shot]:
-    """Joins segments and fits again, for as long as either gets anywhere."""
-    has_improved = True
+def _grown(shooting: Shooting, shot: Shot) -> tuple[Shooting, Shot, list[Segments]]:
+    """Joins segments and fits again, for as long as either gets anywhere. Also gives the segments of each stage."""
+    has_improved, stages = True, [shot.segments]
     for _ in range(MOST_STAGES):
         shooting, shot = _reweighted(shooting, shot)
         segments = joined(shooting, shot)
@@ -51,24 +49,30 @@ def _grown(shooting: Shooting, shot: Shot) -> tuple[Shooting, Shot]:
         before = shooting.shoot(shot.model, segments)
         shot = improved(shooting, before, caution=1.0)
         has_improved = shot.cost < before.cost / 2
-    return shooting, improved(shooting, shot, caution=1e-3)
+        stages.append(shot.segments)
+    return shooting, improved(shooting, shot, caution=1e-3), stages
 
 
-def _rival(shooting: Shooting, model: Model, segments: Segments) -> Shot | None:
-    """The best other minimum that restarts find on these segments, if it comes close to the model's."""
-    home = shooting.shoot(model, segments)
+def _rival(shooting: Shooting, model: Model, short: Segments, middling: Segments) -> Shot | None:
+    """The best other minimum that restarts find, if it comes close to the model's.
+
+    The short segments forgive a restart, and the middling ones are long enough to tell two minima apart.
+    """
+    home, best = _refitted(shooting, model, middling), None
     if not np.isfinite(home.cost):
         return None
-    home, best = improved(shooting, home, caution=1.0), None
     jacobian, _ = shooting.sensitivities(home)
     for restart in _restarts(model, shooting.fitted):
-        shot = shooting.shoot(restart, segments)
-        if np.isfinite(shot.cost):
-            shot = improved(shooting, shot, caution=1.0)
-            distance = np.square(jacobian @ (shot.model.values - home.model.values)[shooting.fitted]).sum()
-            if distance > CLEARLY and shot.cost < (best.cost if best else 1.2 * home.cost + CLEARLY):
-                best = shot
+        shot = _refitted(shooting, _refitted(shooting, restart, short).model, middling)
+        distance = np.square(jacobian @ (shot.model.values - home.model.values)[shooting.fitted]).sum()
+        if distance > CLEARLY and shot.cost < (best.cost if best else 1.2 * home.cost + CLEARLY):
+            best = shot
     return best
+
+
+def _refitted(shooting: Shooting, model: Model, segments: Segments) -> Shot:
+    shot = shooting.shoot(model, segments)
+    return improved(shooting, shot, caution=1.0) if np.isfinite(shot.cost) else shot
 
 
 def _restarts(model: Model, fitted: list[int]) -> Iterator[Model]:
