@@ -28,6 +28,8 @@ STEP_JACOBIAN, DERIVATIVE_JACOBIAN = WORDS["step_jacobian"], WORDS["derivative_j
 FRAME_WORDS = FRAME_HEADER + 2 * 5
 """For a table and four more arguments."""
 DIVERGED = f"The model diverged: its state grew past {LARGEST:g}. Shorten dt, raise substeps or start slower."
+_uncounted = register_jitable(_nrt=False, forceinline=True)
+"""For what allocates nothing. Counting references would take as long as a small system's step."""
 
 
 def type_of(model: Model) -> ModelType:
@@ -40,7 +42,8 @@ _type = functools.cache(ModelType)
 
 
 def _method(function: Callable[..., Any]) -> None:
-    overload_method(ModelType, function.__name__)(functools.wraps(function)(lambda *arguments, **keywords: function))
+    choose = functools.wraps(function)(lambda *arguments, **keywords: function)
+    overload_method(ModelType, function.__name__)(choose)
 
 
 @_method
@@ -141,7 +144,7 @@ def _evaluate(model, name, first, second, third):
     """One of `FORMULAS`, with None for the inputs that it lacks."""
 
 
-@overload(_evaluate, prefer_literal=True)
+@overload(_evaluate, prefer_literal=True, inline="always")
 def _typed_evaluate(model, name, first, second, third):
     if not isinstance(name, types.StringLiteral):
         return None
@@ -162,7 +165,7 @@ def _typed_evaluate(model, name, first, second, third):
     return evaluate
 
 
-@register_jitable
+@_uncounted
 def _run(model, word, length, first, second, third, fourth):
     """Calls a kernel on the model's table and on these addresses, which are in the order of its arguments."""
     if not load(model._handle + word):
@@ -195,7 +198,7 @@ def _putter(model: ModelType, name: str, given: Any) -> Callable[..., None]:
 def _compiled_putter(name: str, size: int, has_entries: bool, is_mixed: bool) -> Callable[..., None]:
     wrong_shape, not_finite = f"{name} must have shape ({size},).", f"{name} must be finite and below {LARGEST:g}."
 
-    @register_jitable
+    @_uncounted
     def put_one(address, index, value):
         if not math.fabs(value) < LARGEST:
             raise ValueError(not_finite)
@@ -219,10 +222,10 @@ def _compiled_putter(name: str, size: int, has_entries: bool, is_mixed: bool) ->
         if size:
             raise ValueError(wrong_shape)
 
-    return register_jitable(put_empty if not has_entries else put_mixed if is_mixed else put_alike)
+    return _uncounted(put_empty if not has_entries else put_mixed if is_mixed else put_alike)
 
 
-@register_jitable
+@_uncounted
 def _put_nothing(address, values):
     pass
 
