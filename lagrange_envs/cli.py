@@ -51,6 +51,7 @@ def _parser() -> Parser:
     describe = commands.add_parser("describe", help="print a system's parameters, tasks and equations")
     describe.add_argument("id", metavar="ID", help=ID_HELP)
     describe.add_argument("--diagram", metavar="FILE", type=Path, help="draw the labelled diagram here")
+    describe.add_argument("--latex", action="store_true", help="print only M, C and G, in LaTeX for amsmath")
     describe.set_defaults(run=_describe)
 
     derive = commands.add_parser("derive", help="generate equations from SymPy descriptions")
@@ -67,11 +68,16 @@ def _demo(arguments: argparse.Namespace) -> None:
 
 
 def _describe(arguments: argparse.Namespace) -> None:
+    from lagrange_envs.latex import latex
     from lagrange_envs.reference import describe, save_diagram
+    from lagrange_envs.registry import find_system
 
     if arguments.diagram:
         save_diagram(arguments.id, arguments.diagram)
-    show(f"# {arguments.id}\n\n{describe(arguments.id, arguments.diagram)}")
+    if arguments.latex:
+        show(latex(find_system(arguments.id).equations))
+    else:
+        show(f"# {arguments.id}\n\n{describe(arguments.id, arguments.diagram)}")
 
 
 def _derive(arguments: argparse.Namespace) -> None:
