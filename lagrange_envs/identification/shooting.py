@@ -107,7 +107,7 @@ class Shooting(NamedTuple):
         gram, pulls = segments.sums(transposed @ slopes), segments.sums(transposed @ columns)
         # A stop or friction may leave a part of the state with no effect.
         gram = gram * (1 + 1e-13 * np.eye(len(self._reach))) + np.diag(1e-6 / self._reach**2)
-        moves = np.linalg.solve(gram, pulls)
+        moves: Floats = np.asarray(np.linalg.solve(gram, pulls), float)
         return -moves, (moves * pulls).sum(axis=1)
 
     def _simulate(self, model: Model, segments: Segments, rows: Indices) -> tuple[Floats, Floats]:

@@ -42,7 +42,8 @@ def standard_errors(shooting: Shooting, shot: Shot, names: Sequence[str]) -> Flo
     if is_alike.any():
         raise ValueError(
             f"The data cannot tell {', '.join(np.compress(is_alike, names))} apart: a change in one can be made up "
-            "for by the others. Leave one out of fit, or record a richer motion."
+            "for by the others. Leave one out of fit, or record a richer motion. Wrong units or signs "
+            "in the data can also lead here."
         )
     return errors
 

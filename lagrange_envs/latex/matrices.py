@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from lagrange_envs.latex.expressions import Pieces, joined, typeset, width
 from lagrange_envs.latex.symbols import symbol
 from lagrange_envs.physics.equations import Equations, state_names
+from lagrange_envs.physics.parameters import parameter_names
 
 LINE = 56
 """In average letters: what fits beside a left side in the 345 pt of the `article` class."""
@@ -17,7 +18,7 @@ def latex(equations: Equations) -> str:
     reference, size = equations.REFERENCE, len(equations.JOINTS)
     if size > MOST_JOINTS:
         raise ValueError(f"A system needs {MOST_JOINTS} joints or fewer to be printed in LaTeX, and this has {size}.")
-    names = [*state_names(equations), *(each.name for each in (*equations.PARAMETERS, *equations.INPUTS))]
+    names = [*state_names(equations), *parameter_names(equations), *(each.name for each in equations.INPUTS)]
     notation = {name: reference["symbols"].get(name, name) for name in names}
     sections, known, letter = reference["sections"], set(notation.values()), symbol(reference["mass_letter"])
     coordinates = r" \\ ".join(symbol(notation[name]) for name in names[:size])
