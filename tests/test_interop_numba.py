@@ -63,6 +63,12 @@ def test_any_layout_and_tuples_will_do(state, effort):
     assert step(model, state, effort).tolist() == model.step(state, effort).tolist()
 
 
+def test_lists_will_do():
+    model = lagrange_envs.make_model(CART)
+    with_lists = numba.njit(lambda model: model.step([0, 1, 0, 0], [2.0]))
+    assert with_lists(model).tolist() == model.step([0, 1, 0, 0], [2.0]).tolist()
+
+
 @pytest.mark.parametrize(
     ("state", "effort", "error", "message"),
     [

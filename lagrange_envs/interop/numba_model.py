@@ -41,6 +41,16 @@ def type_of(model: Model) -> ModelType:
 _type = functools.cache(ModelType)
 
 
+def _named(suffix: str) -> Callable[[Any], Any]:
+    """Closures need names of their own, or numba may confuse those that different processes have cached."""
+
+    def rename(function):
+        function.__qualname__ += f"_{suffix}"
+        return function
+
+    return rename
+
+
 def _method(function: Callable[..., Any]) -> None:
     choose = functools.wraps(function)(lambda *arguments, **keywords: function)
     overload_method(ModelType, function.__name__)(choose)
@@ -191,14 +201,15 @@ def _putter(model: ModelType, name: str, given: Any) -> Callable[..., None]:
         size = model.sizes[name]
         raise TypingError(f"{name} must be an array of shape ({size},), or a tuple or list of numbers; not {given}.")
     is_mixed = isinstance(given, types.BaseTuple) and not isinstance(given, types.UniTuple | types.NamedUniTuple)
-    return _compiled_putter(name, model.sizes[name], len(entries) > 0, is_mixed)
+    return _compiled_putter(name, model.sizes[name], len(entries) > 0, is_mixed, is_list)
 
 
 @functools.cache
-def _compiled_putter(name: str, size: int, has_entries: bool, is_mixed: bool) -> Callable[..., None]:
+def _compiled_putter(name: str, size: int, has_entries: bool, is_mixed: bool, is_list: bool) -> Callable[..., None]:
     wrong_shape, not_finite = f"{name} must have shape ({size},).", f"{name} must be finite and below {LARGEST:g}."
 
     @_uncounted
+    @_named(name)
     def put_one(address, index, value):
         if not math.fabs(value) < LARGEST:
             raise ValueError(not_finite)
@@ -222,7 +233,8 @@ def _compiled_putter(name: str, size: int, has_entries: bool, is_mixed: bool) ->
         if size:
             raise ValueError(wrong_shape)
 
-    return _uncounted(put_empty if not has_entries else put_mixed if is_mixed else put_alike)
+    put = _named(f"{name}_{size}")(put_empty if not has_entries else put_mixed if is_mixed else put_alike)
+    return register_jitable(put) if is_list else _uncounted(put)
 
 
 @_uncounted
@@ -270,6 +282,7 @@ def _array_attribute(name: str, shape_of: Callable[[ModelType], tuple[int, ...]]
     def attribute(model):
         shape = shape_of(model)
 
+        @_named(name)
         def get(model):
             if not load(model._handle + word):
                 raise ValueError(missing)
