@@ -229,6 +229,11 @@ class Model:
         """The parameters as the generated equations and tasks take them."""
         return self.equations.Params(*self.values.T)
 
+    @cached_property
+    def _numba_type_(self) -> Any:
+        """How numba takes a Model as an argument. Imported by name, as it is a layer above this one."""
+        return pkgutil.resolve_name("lagrange_envs.interop.numba_model:type_of")(self)
+
     def bound(self, kernel: Kernel, table: Table | None = None) -> Call:
         """A kernel whose one table is `model`, bound to these parameters, or to a `table` of them repeated."""
         if table is not None and table is not self.table:
