@@ -16,7 +16,7 @@ from lagrange_envs.ops import Number, Vector, clip, dot, maximum, where
 from lagrange_envs.physics.equations import effort_count
 from lagrange_envs.physics.formulas import Formulas, halves
 from lagrange_envs.physics.vectors import minus, plus, scaled, times
-from lagrange_envs.runtime.model_kernels import WIDTH, along, formulas_in, model_layout
+from lagrange_envs.runtime.model_kernels import WIDTH, Names, along, formulas_in, model_layout
 from lagrange_envs.tasks import Moment, Task
 
 TARGET = 4
@@ -51,7 +51,7 @@ def output_count(task: Task) -> int:
 
 
 @cached_by_task
-def trial_kernel(task: Task) -> Kernel:
+def trial_kernel(task: Task, unused: Names) -> Kernel:
     """Plays a plan from `start`, once for each row of `changes` to its efforts, under feedback by `gains`.
 
     Fills the knots that each `tried`, and its `results`: the cost, and the largest of the task's errors.
@@ -65,7 +65,7 @@ def trial_kernel(task: Task) -> Kernel:
         state, gain = where(step == 0, start, current), [gains[row * size : (row + 1) * size] for row in range(m)]
         wanted = plus(plus(knots[size:], changes), times(gain, minus(state, knots[:size])))
         knot = [*state, *(clip(share, -1.0, 1.0) for share in wanted)]
-        now = stage(task, formulas_in(task.equations, model), knot, targets)
+        now = stage(task, formulas_in(task.equations, model, unused), knot, targets)
         residuals = planned_residuals(task, now, scales)
         totals = [totals[0] + dot(residuals, residuals), maximum(totals[1], task.error(now))]
         # A trial that diverged must lose every comparison, which NaN would not.
@@ -90,7 +90,7 @@ def trial_kernel(task: Task) -> Kernel:
 
 
 @cached_by_task
-def expansion_kernel(task: Task) -> Kernel:
+def expansion_kernel(task: Task, unused: Names) -> Kernel:
     """For each knot, the `values` of the next state and the residuals, and their `slopes` along each of its entries."""
     size = 2 * len(task.equations.JOINTS) + effort_count(task.equations)
 
@@ -98,7 +98,7 @@ def expansion_kernel(task: Task) -> Kernel:
         model: Any, scales: Vector, targets: Vector, knots: Vector, direction: Number, **outputs: Any
     ) -> dict[str, Any]:
         def results(knot: Vector, model: Any, scales: Vector, targets: Vector) -> Vector:
-            now = stage(task, formulas_in(task.equations, model), knot, targets)
+            now = stage(task, formulas_in(task.equations, model, unused), knot, targets)
             return [*now.q, *now.qd, *planned_residuals(task, now, scales)]
 
         values, slopes = jvp(results, knots, along(direction, size), model, scales, targets)

@@ -63,7 +63,7 @@ class Problem:
         if changes.shape[1:] != shape[:2] or gains.shape != shape:
             raise ValueError(f"These knots need changes of shape (trials, *{shape[:2]}) and gains of shape {shape}.")
         tried, results = np.empty((len(changes), *knots.shape)), np.empty((len(changes), 2))
-        call, arrays = self._model.bound(kernels.trial_kernel(self._task)), self._given(knots)
+        call, arrays = self._model.bound(kernels.trial_kernel(self._task, self._model.unused)), self._given(knots)
         arrays |= {"start": self._start, "gains": gains.reshape(len(knots), -1), "changes": changes}
         call(len(changes), len(knots), tried=tried, results=results, **arrays)
         return tried, results[:, 0], results[:, 1]
@@ -73,7 +73,7 @@ class Problem:
         knots = self._checked(knots)
         steps, width = knots.shape
         values, slopes = np.empty((steps, self._outputs)), np.empty((steps, width, self._outputs))
-        call = self._model.bound(kernels.expansion_kernel(self._task))
+        call = self._model.bound(kernels.expansion_kernel(self._task, self._model.unused))
         call(steps, width, values=values, slopes=slopes, **self._given(knots))
         changes, gains = np.empty((steps, self.driven)), np.empty((steps, self.driven, self.size))
         backward_pass(self.size, self.driven, self._outputs)(values, slopes, knots, damping, gains, changes)

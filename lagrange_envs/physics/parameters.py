@@ -45,9 +45,11 @@ def envs_among(equations: Equations, changes: Mapping[str, Any] | None) -> int |
 
 
 def unused_parameters(equations: Equations, values: NDArray[np.float64], varied: Collection[str]) -> tuple[str, ...]:
-    """The optional ones that are zero for good. Recorded as constants they drop friction, and half of the compiling."""
-    optional = ((index, each.name) for index, each in enumerate(equations.PARAMETERS) if each.optional)
-    return tuple(name for index, name in optional if name not in varied and not values[..., index].any())
+    """The optional ones, if all are zero for good. As constants they drop friction, and half of the compiling."""
+    optional = {each.name: index for index, each in enumerate(equations.PARAMETERS) if each.optional}
+    if any(name in varied for name in optional) or values[..., list(optional.values())].any():
+        return ()
+    return tuple(optional)
 
 
 def check_value(parameter: Parameter, value: Any) -> NDArray[np.float64]:

@@ -22,7 +22,7 @@ from lagrange_envs.physics.equations import (
     state_names,
 )
 from lagrange_envs.physics.integrator import Timing
-from lagrange_envs.physics.parameters import parameter_names
+from lagrange_envs.physics.parameters import parameter_names, unused_parameters
 from lagrange_envs.physics.substeps import MAX_SUBSTEPS
 from lagrange_envs.runtime import model_kernels as kernels
 
@@ -201,7 +201,7 @@ class Model:
         count, start = math.prod(batch), check_finite("state", rows["state"], LARGEST)
         states = np.empty((count, steps + 1, size))
         states[:, 0] = start
-        call = self.bound(kernels.rollout_kernel(self.equations), table)
+        call = self.bound(kernels.rollout_kernel(self.equations, self.unused), table)
         if call(count, steps, start=start, efforts=rows["efforts"].reshape(count, steps, self._m), states=states):
             self._explain_failure({}, states, batch)
         return states.reshape(*batch, steps + 1, size)
@@ -214,7 +214,9 @@ class Model:
         size, directions = 2 * self._n, 2 * self._n + self._m
         batch, table, rows = self._broadcast({"state": state, "effort": effort}, self._sizes)
         slopes = np.empty((math.prod(batch), directions, size))
-        kernel = kernels.jacobian_kernel(self.equations, "derivative" if continuous else "step")
+        kernel = kernels.jacobian_kernel(
+            self.equations, "derivative" if continuous else "step", kernels.WIDTH, self.unused
+        )
         if self.bound(kernel, table)(len(slopes), directions, slopes=slopes, **rows):
             self._explain_failure(rows, slopes, batch)
         jacobian = slopes.reshape(*batch, directions, size).swapaxes(-1, -2)
@@ -228,6 +230,11 @@ class Model:
     def p(self) -> Any:
         """The parameters as the generated equations and tasks take them."""
         return self.equations.Params(*self.values.T)
+
+    @cached_property
+    def unused(self) -> tuple[str, ...]:
+        """The optional parameters that are zero, which its kernels are compiled without."""
+        return unused_parameters(self.equations, self.values, ())
 
     @cached_property
     def _numba_type_(self) -> Any:
@@ -244,7 +251,9 @@ class Model:
 
     def _evaluate(self, name: str, shape: tuple[int, ...], inputs: dict[str, Any]) -> Floats:
         if name not in self._formulas:
-            kernel = kernels.formula_kernel(self.equations, name, tuple(inputs), math.prod(shape))
+            kernel = kernels.formula_kernel(
+                self.equations, name, tuple(inputs), math.prod(shape), kernels.WIDTH, self.unused
+            )
             self._formulas[name] = kernel, kernel.bind({"model": self.table}, batched=False)
         kernel, for_one_state = self._formulas[name]
         # One ready-made state is the call whose overhead matters, so it goes straight to the kernel's own checks.

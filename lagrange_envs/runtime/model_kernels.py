@@ -17,6 +17,7 @@ from lagrange_envs.physics.vectors import too_large
 
 WIDTH = 8
 HUGE = 1e300
+Names = tuple[str, ...]
 
 
 @cached_by_equations
@@ -25,9 +26,10 @@ def model_layout(equations: Equations, width: int = WIDTH) -> Layout:
     return Layout.like(fields, "float64", width)
 
 
-def formulas_in(equations: Equations, model: Mapping[str, Any]) -> Formulas:
-    """From a kernel's view of a table with the `model_layout`."""
-    return Formulas(equations, equations.Params(*model["params"]), Timing(*(model[name] for name in Timing._fields)))
+def formulas_in(equations: Equations, model: Mapping[str, Any], unused: Names = ()) -> Formulas:
+    """From a kernel's view of a table with the `model_layout`. See `unused_parameters`."""
+    p = equations.Params(*model["params"])._replace(**dict.fromkeys(unused, 0.0))
+    return Formulas(equations, p, Timing(*(model[name] for name in Timing._fields)))
 
 
 def input_sizes(equations: Equations) -> dict[str, int]:
@@ -43,12 +45,12 @@ def along(direction: Number, size: int) -> Vector:
 
 @cached_by_equations
 def formula_kernel(
-    equations: Equations, name: str, inputs: tuple[str, ...], size: int | None, width: int = WIDTH
+    equations: Equations, name: str, inputs: Names, size: int | None, width: int = WIDTH, unused: Names = ()
 ) -> Kernel:
     """Fills `result` with a method of `Formulas`, a matrix's rows end to end."""
 
     def formula(model: Any, result: Any, **values: Vector) -> dict[str, Any]:
-        computed = getattr(formulas_in(equations, model), name)(**values)
+        computed = getattr(formulas_in(equations, model, unused), name)(**values)
         is_wrong = too_large(leaves(values), LARGEST) | too_large(leaves(computed), LARGEST if name == "step" else HUGE)
         return {"result": computed if size is None else leaves(computed), "report": {1: is_wrong}}
 
@@ -57,13 +59,13 @@ def formula_kernel(
 
 
 @cached_by_equations
-def rollout_kernel(equations: Equations) -> Kernel:
+def rollout_kernel(equations: Equations, unused: Names) -> Kernel:
     """Fills all but the first row of `states`."""
 
     def rollout(
         model: Any, start: Vector, efforts: Vector, states: Any, current: Vector, step: Number
     ) -> dict[str, Any]:
-        state = formulas_in(equations, model).step(where(step == 0, start, current), efforts)
+        state = formulas_in(equations, model, unused).step(where(step == 0, start, current), efforts)
         return {"current": state, "states": state, "report": {1: too_large(state, LARGEST)}}
 
     sizes = input_sizes(equations)
@@ -81,12 +83,12 @@ def rollout_kernel(equations: Equations) -> Kernel:
 
 
 @cached_by_equations
-def jacobian_kernel(equations: Equations, name: str, width: int = WIDTH) -> Kernel:
+def jacobian_kernel(equations: Equations, name: str, width: int = WIDTH, unused: Names = ()) -> Kernel:
     """Fills `slopes` with the derivatives of a formula along each component of the state, then of the effort."""
 
     def jacobian(model: Any, state: Vector, effort: Vector, slopes: Any, direction: Number) -> dict[str, Any]:
         def formula(point: Vector, model: Any) -> Vector:
-            return getattr(formulas_in(equations, model), name)(point[: len(state)], point[len(state) :])
+            return getattr(formulas_in(equations, model, unused), name)(point[: len(state)], point[len(state) :])
 
         point = [*state, *effort]
         _, slopes = jvp(formula, point, along(direction, len(point)), model)
