@@ -140,3 +140,9 @@ def test_an_env_and_its_model_agree_to_the_bit_with_an_undriven_joint(build, rng
         expected = env.model.step(env.state, effort)
         env.step(effort)
         assert env.state.tolist() == expected.tolist()
+
+
+def test_a_motion_that_blows_up_ends_in_an_error(build):
+    id = build("m.body('block', mass=1, com=m.tip)\nm.add_energy(potential=-sp.exp(x))")
+    with pytest.raises(ValueError, match="diverged"):
+        make_model(id).step([700, 0], [0])

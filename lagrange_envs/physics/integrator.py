@@ -20,6 +20,8 @@ from lagrange_envs.physics.tolerance import estimate_error
 
 ROOM_TO_DOUBLE = 50.0
 """The error of a substep of twice the length is up to 32 times as large."""
+SHORTEST = 1e-7
+"""As a share of dt. float32 can still count that many."""
 LEAST_PROGRESS = 0.1
 """As a share of the first substep's length. See `Substep.until_event`."""
 
@@ -97,8 +99,8 @@ def _attempt(load: Load, longest: Number, timing: Timing, progress: Progress) ->
     """One substep, as a round of `loop`: what comes next, whether anything does, and if not, the motion."""
     substep, has_patience = Substep(load, progress.q, progress.qd, progress.h), progress.tries < MAX_SUBSTEPS
     error, allowed = estimate_error(substep.step, substep.inertias, _decays(load, substep))
-    # A force that jumps can ask for ever shorter substeps, so they are bounded in the end.
-    shortest = where(has_patience, 0.0, timing.dt / (2 * MAX_SUBSTEPS))
+    # A force that jumps can ask for ever shorter substeps, so after many the bound on them rises.
+    shortest = timing.dt * where(has_patience, SHORTEST, 0.5 / MAX_SUBSTEPS)
     # An error of NaN is too large, unless the start was to blame.
     can_shorten = timing.adapts & (progress.h > 2 * shortest) & (abs(sum(substep.step.a1)) < math.inf)
     is_refused = can_shorten & logical_not(error <= allowed)
