@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,8 +37,8 @@ class ArrayLibrary:
     def call(self, operation: Operation, *arrays: Any) -> Sequence[Any]:
         raise NotImplementedError
 
-    def scan(self, function: Callable[[Any, Any], Any], start: Any, inputs: Any) -> Any:
-        """`function(carry, row)` along the first axis of `inputs`. Gives every carry, the start first."""
+    def scan(self, operation: Operation, start: Any, efforts: Any, constants: Sequence[Any]) -> Any:
+        """`advance` along the first axis of `efforts`. Gives every state, the start first."""
         raise NotImplementedError
 
     def seed_words(self, seed: Any, count: int) -> Any:
@@ -88,11 +88,12 @@ class ArrayLibrary:
         leading = _leading({"state": state.shape[:-1], "efforts": efforts.shape[:-2]}, constants)
         constants = [self._spread(array, leading) for array in constants]
 
-        def advance(current: Any, effort: Any) -> Any:
-            return self.call(operation, current, *([effort] if m else []), *constants)[0]
-
         by_step = self.moved(xp.broadcast_to(efforts, (*leading, *efforts.shape[-2:])), -2, 0)
-        return self.moved(self.scan(advance, xp.broadcast_to(state, (*leading, state.shape[-1])), by_step), 0, -2)
+        start = xp.broadcast_to(state, (*leading, state.shape[-1]))
+        return self.moved(self.scan(operation, start, by_step, constants), 0, -2)
+
+    def advance(self, operation: Operation, state: Any, effort: Any, constants: Sequence[Any]) -> Any:
+        return self.call(operation, *(array for array in (state, effort, *constants) if array.shape[-1]))[0]
 
     def linearize(self, model: Model, state: Any, effort: Any, continuous: bool, params: Mapping[str, Any]) -> Any:
         method = slope_method(model.equations, "derivative" if continuous else "step")

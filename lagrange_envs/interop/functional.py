@@ -87,14 +87,10 @@ class FunctionalEnv:
         """The state, observation, reward, terminated, truncated and info, which is all of the step before any reset."""
         if not isinstance(state, self._library.State) or [tuple(part.shape) for part in state[:3]] != self._shapes:
             raise ValueError("step takes the state that this env's reset or step returned, and then the action.")
-        action, shape = (
-            self._library.array("The action", action, self.options.precision),
-            self.single_action_space.shape,
-        )
-        if tuple(action.shape) != (self.num_envs, *(shape or ())):
-            raise ValueError(
-                f"The action must have shape {(self.num_envs, *(shape or ()))}, not {tuple(action.shape)}."
-            )
+        action = self._library.array("The action", action, self.options.precision)
+        shape = (self.num_envs, *(self.single_action_space.shape or ()))
+        if tuple(action.shape) != shape:
+            raise ValueError(f"The action must have shape {shape}, not {tuple(action.shape)}.")
         *results, has_failed = self._step(state, action.reshape(self.num_envs, -1))
         if self._library.any(has_failed):
             raise SimulationError(

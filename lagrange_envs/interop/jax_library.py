@@ -5,7 +5,7 @@ Without `jax_enable_x64` JAX has no 64-bit integers, so each travels as two uint
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -135,6 +135,17 @@ ad.primitive_transposes[primitive] = _transpose
 batching.primitive_batchers[primitive] = _batch
 
 
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _scan(operation: Operation, by_kernel: bool, start: Any, efforts: Any, constants: Sequence[Any]) -> jax.Array:
+    """Under `jit`, or each rollout outside one would be compiled anew. `by_kernel` tells the compiled ones apart."""
+
+    def step(state: Any, effort: Any) -> Any:
+        return LIBRARY.advance(operation, state, effort, constants), state
+
+    last, earlier = jax.lax.scan(step, start, efforts)
+    return jnp.concatenate([earlier, last[None]])
+
+
 class JaxState(State):
     def detach(self) -> "JaxState":
         """The same state, with no gradient to earlier steps."""
@@ -163,9 +174,8 @@ class Jax(ArrayLibrary):
     def call(self, operation: Operation, *arrays: Any) -> Sequence[jax.Array]:
         return primitive.bind(*arrays, operation=operation, by_kernel=self.by_kernel)
 
-    def scan(self, function: Callable[[Any, Any], Any], start: Any, inputs: Any) -> jax.Array:
-        last, earlier = jax.lax.scan(lambda carry, row: (function(carry, row), carry), start, inputs)
-        return jnp.concatenate([earlier, last[None]])
+    def scan(self, operation: Operation, start: Any, efforts: Any, constants: Sequence[Any]) -> jax.Array:
+        return _scan(operation, self.by_kernel, start, efforts, constants)
 
     def seed_words(self, seed: Any, count: int) -> jax.Array:
         if not isinstance(seed, jax.Array):

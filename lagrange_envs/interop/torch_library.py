@@ -3,7 +3,7 @@
 import functools
 import inspect
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -101,11 +101,11 @@ class Torch(ArrayLibrary):
     def call(self, operation: Operation, *arrays: Any) -> Sequence[torch.Tensor]:
         return _Call.apply(operation, *arrays)
 
-    def scan(self, function: Callable[[Any, Any], Any], start: Any, inputs: Any) -> torch.Tensor:
-        carries = [start]
-        for row in inputs.unbind():
-            carries.append(function(carries[-1], row))
-        return torch.stack(carries)
+    def scan(self, operation: Operation, start: Any, efforts: Any, constants: Sequence[Any]) -> torch.Tensor:
+        states = [start]
+        for effort in efforts.unbind():
+            states.append(self.advance(operation, states[-1], effort, constants))
+        return torch.stack(states)
 
     def seed_words(self, seed: Any, count: int) -> torch.Tensor:
         return torch.from_numpy(first_seeds(seed.tolist() if isinstance(seed, torch.Tensor) else seed, count))
