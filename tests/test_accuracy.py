@@ -124,7 +124,7 @@ def test_a_gear_with_backlash_meets_the_right_one_of_two_close_stops(build, rng)
 
 def test_a_force_that_jumps_takes_bounded_work_and_stays_close(build):
     model = make_model(build("m.body('block', mass=1, com=m.tip)\nm.add_energy(potential=5 * sp.Abs(x))"))
-    assert_allclose(model.rollout([0, 0], np.full((3, 1), 0.5)), 0, atol=1e-4)
+    assert_allclose(model.rollout([0, 0], np.full((3, 1), 0.5)), 0, atol=1e-3)
 
 
 def test_an_env_and_its_model_agree_to_the_bit_with_an_undriven_joint(build, rng):

@@ -210,7 +210,7 @@ def test_a_tasks_residuals_and_cost(library, rng):
         found, wanted = face.residuals(array(state), effort, goal), env.task.residuals(state, effort, goal)
         assert list(found) == list(wanted)
         for name, entries in wanted.items():
-            assert_allclose(np.array(found[name], float).ravel(), entries)
+            assert_allclose(np.ravel(np.asarray(found[name])).astype(float), entries)
     with pytest.raises(ValueError, match="need a goal"):
         face.cost(state, effort)
 

@@ -26,9 +26,11 @@ COUNT = 4096
 def options_for(id: str) -> dict[str, dict[str, Any]]:
     model = lagrange_envs.make_model(id)
     mass = "pole_mass" if id == CART else "link3_mass"
+    friction = {"cart_friction" if id == CART else "base_friction": 0.03 * model.effort_limits[0]}
     return {
         "the other task": {"task": "balance" if id == CART else "track"},
         "`params` for each env": {"params": {mass: np.linspace(0.8, 1.2, COUNT) * model.params[mass]}},
+        "friction on the first joint, 3% of its effort limit": {"params": friction},
         "`randomize`": {"randomize": {mass: (0.8 * model.params[mass], 1.2 * model.params[mass])}},
         "`action_delay=2`": {"action_delay": 2},
         "`action_delay=50`": {"action_delay": 50},

@@ -59,7 +59,7 @@ class Soil:
 def _best_within(limit: Number, mobility: Matrix, velocity: Vector) -> Vector:
     """The f with |f| ≤ limit that minimises ½ fᵀ A f + fᵀ v: f = −(A + s I)⁻¹ v, for the least s ≥ 0 that fits."""
     (a, b), (_, d) = mobility
-    least = negligible(a + d, 1e-11) + TINY  # held joints can leave A singular
+    least = negligible(a + d, 1e-9) + TINY  # held joints can leave A singular
     inverse_limit, speed_squared = 1 / maximum(limit, TINY), dot(velocity, velocity)
     along = dot(velocity, times(mobility, velocity)) / maximum(speed_squared, TINY)
     shift = maximum(sqrt(speed_squared) * inverse_limit - along, least)  # never above the answer
