@@ -42,20 +42,21 @@ def _sweep(
 ) -> dict[Node, Adjoint]:
     """Carries adjoints back through the active nodes, the latest first. Gives those that arrive at the ends."""
     pending: dict[Node, list[Adjoint]] = {}
-    queue: list[tuple[int, Node]] = []
+    queue: list[tuple[int, int, Node]] = []
+    schedule = Schedule(node for node, _ in seeds)
 
     def add(contributions: Seeds) -> None:
         for node, adjoint in contributions:
             if type(node) is Node and node in active:
                 if node not in pending and not is_end(node):
-                    heapq.heappush(queue, (-node.index, node))
+                    # A loop or a branch waits until all its members have their adjoints, or it would be reversed twice.
+                    heapq.heappush(queue, (-(schedule.group(node) or [node])[0].index, -node.index, node))
                 pending.setdefault(node, []).append(adjoint)
 
     add(seeds)
-    schedule = Schedule(node for node, _ in seeds)
     here = {node for node in schedule.certain([node for node, _ in seeds], ()) if node in active}
     while queue:
-        _, node = heapq.heappop(queue)
+        *_, node = heapq.heappop(queue)
         if node not in pending:
             continue
         group = {member: _total(pending.pop(member)) for member in schedule.group(node) if member in pending}

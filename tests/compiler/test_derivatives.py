@@ -7,8 +7,11 @@ from programs import SMOOTH, compiled, random_program, stacked
 from support import ARM, CART, EXCAVATOR, random_efforts, random_states
 
 from lagrange_envs import make_model, ops
+from lagrange_envs.compiler.angles import keeping_sincos
 from lagrange_envs.compiler.control import repeat
 from lagrange_envs.compiler.derivatives import jvp, vjp
+from lagrange_envs.compiler.graph import Graph
+from lagrange_envs.compiler.schedule import reachable
 from lagrange_envs.physics.formulas import Formulas
 from lagrange_envs.physics.integrator import Timing
 
@@ -99,3 +102,13 @@ def test_the_steps_reverse_derivative_equals_linearize_at_stops_and_in_soil(id, 
     inputs = np.hstack([states, efforts, weights, np.tile(model.values, (256, 1))]).T
     expected = np.einsum("ni,nij->jn", weights, np.concatenate(model.linearize(states, efforts), axis=-1))
     assert_allclose(compiled(gradient, len(inputs), count)(inputs), expected, rtol=1e-6, atol=1e-7)
+
+
+def test_a_loop_that_carries_angles_is_reversed_once():
+    def swing(angles):
+        return repeat(3, lambda q: [keeping_sincos(q[0] * q[1]), keeping_sincos(q[1] + q[0])], angles)
+
+    with Graph().recording() as graph:
+        point = [keeping_sincos(graph.input(index)) for index in range(2)]
+        gradient = vjp(lambda x: swing([keeping_sincos(each) for each in x]), point, [1.0, 1.0])[1]
+    assert len({node.detail for node in reachable(gradient) if node.op == "result"}) == 2  # there and back
