@@ -139,6 +139,10 @@ def test_jaxs_transforms(rng):
         assert_allclose(jacobians, model.linearize(states, efforts[0, 0])[0], atol=1e-12)
     assert_allclose(jax.hessian(face.energy, 1)(states[0, :2], states[0, 2:]), model.mass_matrix(states[0, :2]))
 
+    ahead, behind = (model.linearize(states[0] + sign * 1e-6 * np.eye(4), [1])[0] for sign in (1, -1))
+    curvature = jax.hessian(lambda state: face.step(state, [1])[3])(states[0])
+    assert_allclose(curvature, (ahead - behind)[:, 3] / 2e-6, atol=1e-8)
+
     def miss(length):
         return (face.rollout(states, efforts, {"pole_length": length})[:, -1] ** 2).sum()
 

@@ -106,7 +106,7 @@ class Schedule:
                 group = self.group(node)
                 started.update(group)
                 # A branch or loop also waits for what it only may use, which it would otherwise compute again.
-                operands = [arg for member in group for arg in member.args]
+                operands = [*(arg for member in group for arg in member.args), *self.needs(node)]
                 used = reachable(operands, lambda other: () if other in here or other in done else other.args)
                 stack.append((node, True))
                 stack += [(other, False) for other in reversed(used) if other in here]

@@ -17,6 +17,8 @@ from lagrange_envs.physics.equations import Matrix
 from lagrange_envs.physics.vectors import minus, negligible, plus, times
 
 NEGLIGIBLE = 1e-7
+ROUNDS_PER_GRIP = 6
+"""A search takes one or two. In soil, whose force is only found roughly, it can go round in circles."""
 
 
 class Grip(NamedTuple):
@@ -88,13 +90,12 @@ def find_mode(guess: Mode, mass: Matrix, force: Vector, respond: Callable[[Mode]
         (grip,), (slip,), first = grips, guess.slips, respond(guess)
         is_wrong = (margin(grip, slip, mass, first) < -slack(grip, mass, force)) & (grip.low < grip.high)
         return where(is_wrong, respond(Mode(grips, [_released(grip, mass, first)])), first)
-    most_rounds = 3 ** len(grips)
 
     def pivot(carry: Any) -> tuple[Any, Boolean, Response]:
         slips, rounds = carry
         mode = Mode(grips, slips)
         response, held, following = respond(mode), mode.held(len(mass)), []
-        is_settled: Any = rounds >= most_rounds
+        is_settled: Any = rounds >= ROUNDS_PER_GRIP * len(grips)
         again: Any = False
         for grip, slip in zip(grips, slips, strict=True):
             is_wrong = (margin(grip, slip, mass, response) < -slack(grip, mass, force)) & (grip.low < grip.high)
