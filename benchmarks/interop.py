@@ -40,7 +40,7 @@ def waited(function, *arguments):
 
 def env_row(name, count, precision, steps=200):
     """Under random actions. The scan keeps each step's reward, as a learner would."""
-    native, env = gym.make_vec(SYSTEMS[name], count, precision=precision), None
+    native = gym.make_vec(SYSTEMS[name], count, precision=precision)
     actions = np.random.default_rng(0).uniform(-1, 1, (steps, *native.action_space.shape)).astype(precision)
 
     def step(carry, action):
@@ -94,7 +94,7 @@ def gradient_row(name, count, steps):
         (forward.each_of(count * steps), f"{both.seconds / forward.seconds:.1f}x")
         for forward, both in (times[:2], times[2:])
     ]
-    return [f"{count:,} {name}s, {steps} steps", *cells[0], *cells[1]]
+    return [f"{name}, {count:,} of {steps} steps", *cells[0], *cells[1]]
 
 
 def mjx_row(name, count=1024, steps=16):
@@ -153,6 +153,6 @@ if __name__ == "__main__":
     if not without_mjx:
         publish(
             "mjx",
-            ("system", "MJX, each env's step", "we are", "with the gradient", "we are"),
+            ("system", "MJX, each env's step", "ours is quicker by", "with the gradient", "ours is quicker by"),
             [mjx_row(name) for name in FREE],
         )
