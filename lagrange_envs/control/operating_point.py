@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from lagrange_envs.control.models import joint_ranges, middle_pose
+from lagrange_envs.physics.equations import actuated_joints
 from lagrange_envs.runtime.model import Floats, Model, stacked
 from lagrange_envs.tasks import Moment, Task
 
@@ -76,7 +77,7 @@ class Statics:
         self.weights = {name: weight / total for name, weight in weights.items()}
         self.driven = np.array([joint.driven for joint in model.equations.JOINTS])
         self.free = ~self.driven
-        self.free[[each.joint for each in model.equations.INPUTS if each.joint is not None]] = False
+        self.free[actuated_joints(model.equations)] = False
         self.low, self.high = (model.joint_limits + np.array([CLEARANCE, -CLEARANCE])).T
         low, high = joint_ranges(model)
         self.samples = np.random.default_rng(0).uniform(low, high, (SAMPLES, len(low)))

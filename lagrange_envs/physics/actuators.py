@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lagrange_envs.compiler.derivatives import jvp
 from lagrange_envs.ops import Number, Vector, clip, dot, maximum, minimum, sqrt, where
 from lagrange_envs.physics import soil
-from lagrange_envs.physics.equations import Equations, Matrix, Params, inputs_among
+from lagrange_envs.physics.equations import Equations, Matrix, Params, actuated_joints, inputs_among
 from lagrange_envs.physics.grips import Grip
 from lagrange_envs.physics.vectors import minus, plus, scaled, times
 
@@ -101,7 +101,6 @@ def response_rates(equations: Equations, q: Vector, p: Params) -> list[Number]:
     """For each joint, 1 over its actuator's lag, or 0."""
     rates: list[Number] = [0.0] * len(q)
     if equations.actuators is not None:
-        joints = [each.joint for each in equations.INPUTS if each.joint is not None]
-        for joint, (_, _, lag) in zip(joints, equations.actuators(q, p), strict=True):
+        for joint, (_, _, lag) in zip(actuated_joints(equations), equations.actuators(q, p), strict=True):
             rates[joint] = 1 / lag
     return rates

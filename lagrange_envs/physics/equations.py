@@ -166,6 +166,11 @@ def driven_joints(equations: Equations) -> list[int]:
     return [index for index, joint in enumerate(equations.JOINTS) if joint.driven]
 
 
+def actuated_joints(equations: Equations) -> list[int]:
+    """The joint of each input that is an actuator, in the inputs' order."""
+    return [each.joint for each in equations.INPUTS if each.joint is not None]
+
+
 def effort_owners(equations: Equations) -> list[str]:
     """The name behind each effort: the driven joints', then the inputs'."""
     return [*(joint.name for joint in equations.JOINTS if joint.driven), *(each.name for each in equations.INPUTS)]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lagrange_envs.compiler.control import when
 from lagrange_envs.ops import Boolean, Number, Vector, clip, dot, sqrt, where
-from lagrange_envs.physics.equations import Equations, Matrix, Params
+from lagrange_envs.physics.equations import Equations, Matrix, Params, actuated_joints
 from lagrange_envs.physics.grips import Grip, Mode, Response, find_mode
 from lagrange_envs.physics.vectors import plus, scaled, times
 
@@ -50,7 +50,7 @@ class Stops:
 
         def after_impact() -> Vector:
             mass = self.equations.mass_matrix(q, self.p)
-            geared = [self._geared(each.joint, q, qd) for each in self.equations.INPUTS if each.joint is not None]
+            geared = [self._geared(joint, q, qd) for joint in actuated_joints(self.equations)]
             loose = [i for i in self.ranges if all(grip.joint != i for grip in geared)]
             momentum, stops = times(mass, qd), [self.backed(Grip(i, 0.0, 0.0, 0.0), q) for i in loose]
             slips: Vector = [where(grip.low < grip.high, 0.0, 1.0) for grip in (*stops, *geared)]
