@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from lagrange_envs.registry import make_model, register
+from lagrange_envs.registry import make_model, register, scenarios
 
 if TYPE_CHECKING:
     from lagrange_envs.evaluation import evaluate
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from lagrange_envs.runtime.model import Model
     from lagrange_envs.system import System
 
-__all__ = ["Model", "System", "evaluate", "identify", "make_functional", "make_model", "register"]
+__all__ = ["Model", "System", "evaluate", "identify", "make_functional", "make_model", "register", "scenarios"]
 
 register("CartPendulum-v0", "lagrange_envs.systems.cart_pendulum.tasks:SYSTEM")
 register("RPRArm-v0", "lagrange_envs.systems.rpr_arm.tasks:SYSTEM")

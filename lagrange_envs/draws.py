@@ -34,6 +34,9 @@ class Stream(IntEnum):
     SENSORS = 2
     ACTUATORS = 3
     PUSHES = 4
+    STARTS = 5
+    DELAY = 6
+    TASK = 7
 
 
 def keys_from_seeds(seeds: ArrayLike) -> NDArray[np.int64]:

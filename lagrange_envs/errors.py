@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -61,6 +61,13 @@ def check_mapping(what: str, value: Any, names: Collection[str]) -> dict[str, An
     if not isinstance(value, Mapping | None):
         raise ValueError(f"{what} must be a dict with keys among {', '.join(names)}; not {value!r}.")
     return {check_choice(f"name in {what}", name, names): entry for name, entry in (value or {}).items()}
+
+
+def check_pair(what: str, value: Any, meaning: str) -> tuple[Any, Any]:
+    is_ordered = isinstance(value, Sequence | np.ndarray) and not isinstance(value, str | bytes)
+    if not is_ordered or np.asarray(value, object).shape != (2,):
+        raise ValueError(f"{what} must be {meaning}, not {value!r:.80}.")
+    return value[0], value[1]
 
 
 def as_floats(what: str, value: Any) -> NDArray[np.float64]:

@@ -6,6 +6,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from lagrange_envs.names import Named
+
 
 class FrozenDict(dict[str, Any]):
     """A dict that refuses changes, which the env would never see. Unlike a mapping proxy, it pickles."""
@@ -20,9 +22,11 @@ class FrozenDict(dict[str, Any]):
 
 
 def as_plain(value: Any) -> Any:
-    """With any mapping as a dict, any sequence as a list, and NumPy's numbers and enums as Python's values."""
+    """With any mapping as a dict, any sequence as a list, NumPy's numbers and enums as Python's, a class by name."""
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
+    if isinstance(value, type):
+        return Named.of(value)
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, Mapping):

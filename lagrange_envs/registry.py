@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import importlib
 import pkgutil
 import sys
@@ -41,6 +42,11 @@ def registered_ids() -> list[str]:
 
 def find_system(id: str) -> System:
     return load_system(registered_spec(id).kwargs["system"])
+
+
+def scenarios(id: str) -> dict[str, dict[str, Any]]:
+    """The options that each value of `scenario` stands for. They are copies, to change as you like."""
+    return copy.deepcopy({name: dict(options) for name, options in find_system(id).scenarios.items()})
 
 
 def registered_spec(id: str) -> EnvSpec:

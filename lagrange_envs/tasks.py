@@ -8,6 +8,7 @@ from lagrange_envs.draws import Random
 from lagrange_envs.ops import Number, Vector, dot, norm, sincos, sqrt
 from lagrange_envs.physics.equations import Equations, Params, load_equations
 from lagrange_envs.physics.vectors import minus
+from lagrange_envs.plain import FrozenDict
 
 __all__ = ["Moment", "Random", "Reach", "Start", "Task", "Track", "away_from_upright"]
 
@@ -23,6 +24,8 @@ class Moment(NamedTuple):
     """As a fraction of each limit."""
     goal: Vector = ()
     goal_velocity: Vector = ()
+    drawn: Mapping[str, Number] = FrozenDict()
+    """What the task's `draw` gave for this episode, by name."""
 
 
 class Start(NamedTuple):
@@ -42,6 +45,8 @@ class Task:
     goal_moves: ClassVar[bool] = False
     goal_features: ClassVar[tuple[str, ...]] = ()
     """Default features beyond the state. Any that reveals the goal has a name that starts with "goal"."""
+    drawn_names: ClassVar[tuple[str, ...]] = ()
+    """Of the numbers that `draw` gives."""
 
     def __init__(self, equations: Equations) -> None:
         self.equations = equations
@@ -54,6 +59,10 @@ class Task:
 
     def start(self, p: Params, random: Random) -> Start:
         raise NotImplementedError(f"{type(self).__name__} must define start")
+
+    def draw(self, first: Moment, random: Random) -> Vector:
+        """A number for each of `drawn_names`, such as an obstacle's place, once the start and the goal are settled."""
+        raise NotImplementedError(f"{type(self).__name__} has drawn_names, so it must define draw")
 
     def residuals(self, now: Moment) -> Mapping[str, Vector]:
         """For each name in `cost_weights`, the numbers whose squares it weighs."""
@@ -88,11 +97,13 @@ class Task:
         return bool(self.route_size) and not self.goal_moves and "distance" in self.cost_weights
 
     def moment(
-        self, p: Params, q: Vector, qd: Vector, effort: Vector, goal: Vector = (), goal_velocity: Vector = ()
-    ) -> Moment:
-        """From an effort in SI units."""
+        self, p: Params, q: Vector, qd: Vector, effort: Vector, goal: Vector = (), goal_velocity: Vector = (),
+        drawn: Vector = (),
+    ) -> Moment:  # fmt: skip
+        """From an effort in SI units, and `drawn` in the order of `drawn_names`."""
         fractions = [value * (1 / limit) for value, limit in zip(effort, self.equations.effort_limits(p), strict=True)]
-        return Moment(p, q, qd, self.equations.tip_position(q, p), fractions, goal, goal_velocity)
+        named = dict(zip(self.drawn_names, drawn, strict=True))
+        return Moment(p, q, qd, self.equations.tip_position(q, p), fractions, goal, goal_velocity, named)
 
     def cost_terms(self, now: Moment, weights: Vector) -> list[Number]:
         """Each weighted term, in the order of `cost_weights`, from `weights` in that order."""

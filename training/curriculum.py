@@ -1,7 +1,8 @@
 """Widens the ranges of `randomize` as training goes on."""
 
-import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
+
+from lagrange_envs.episode.distributions import narrowed
 
 STAGES = 20
 
@@ -20,8 +21,5 @@ class Curriculum:
         stage = min(STAGES * self._model.num_timesteps // self._steps, STAGES)
         if stage != self._stage:
             self._stage, share = stage, stage / STAGES
-            ranges = {
-                name: (1 - share) * np.clip(self._nominal[name], *ends) + share * np.array(ends)
-                for name, ends in self._ranges.items()
-            }
+            ranges = {name: narrowed(draw, self._nominal[name], share) for name, draw in self._ranges.items()}
             self._venv.env_method("set_options", randomize=ranges)

@@ -45,7 +45,15 @@ class Chosen:
     """An int64 array of `length` different envs, which alone are served."""
 
 
-Argument = Layout | Array | Carried | StepIndex | Chosen
+@dataclass(frozen=True)
+class Lookup:
+    """A `packed` array for `take`. With a size, each call is given it. Without, it is bound as a table is."""
+
+    dtype: str
+    size: int | None = None
+
+
+Argument = Layout | Array | Carried | StepIndex | Chosen | Lookup
 
 
 class Slot(NamedTuple):
@@ -76,9 +84,12 @@ class WrongArgument(ValueError):
 
 def arrays_among(arguments: Mapping[str, Argument]) -> dict[str, Array]:
     """Those that each call is given."""
-    indices = Array(dtypes=("int64",), per_env=False, per_step=True)
-    return {
-        name: indices if isinstance(argument, Chosen) else argument
-        for name, argument in arguments.items()
-        if isinstance(argument, Array | Chosen)
-    }
+    arrays = {}
+    for name, argument in arguments.items():
+        if isinstance(argument, Array):
+            arrays[name] = argument
+        elif isinstance(argument, Chosen):
+            arrays[name] = Array(dtypes=("int64",), per_env=False, per_step=True)
+        elif isinstance(argument, Lookup) and argument.size is not None:
+            arrays[name] = Array(argument.size, (argument.dtype,), per_env=False)
+    return arrays

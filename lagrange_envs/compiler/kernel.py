@@ -5,12 +5,12 @@ from typing import Any
 
 import numba
 
-from lagrange_envs.compiler.arguments import Argument, Usual
+from lagrange_envs.compiler.arguments import Argument, Lookup, Usual
 from lagrange_envs.compiler.backends import numba as compiled
 from lagrange_envs.compiler.backends import plain
 from lagrange_envs.compiler.backends.numba.cache import cpu_features
 from lagrange_envs.compiler.program import Function, Program
-from lagrange_envs.compiler.table import Layout, Table
+from lagrange_envs.compiler.table import Layout
 
 Call = Callable[..., int]
 """`call(count, length, **arrays) -> flags`. It raises `WrongArgument` unless each array is as its `Array` says."""
@@ -49,10 +49,17 @@ class Kernel:
         """Of the machine code to call and of the general function, for a caller that checks the arrays itself."""
         return self._backend.function, self._backend.general
 
-    def bind(self, tables: Mapping[str, Table], batched: bool = True, threads: int = 1) -> Call:
-        """Fixes the tables, until one is unshared. Unless `batched`, arrays have no axis for their one env."""
+    def bind(self, tables: Mapping[str, Any], batched: bool = True, threads: int = 1) -> Call:
+        """Fixes each `Table` and `BoundLookup`, until a table is unshared.
+
+        Unless `batched`, arrays have no axis for their one env.
+        """
         layouts = {name: argument for name, argument in self.arguments.items() if isinstance(argument, Layout)}
         for name, layout in layouts.items():
             if tables[name].layout is not layout and tables[name].layout != layout:
                 raise ValueError(f"The kernel was made for another layout of {name}.")
-        return self._backend.bind({name: tables[name] for name in layouts}, batched, threads)
+        lookups = [name for name, each in self.arguments.items() if isinstance(each, Lookup) and each.size is None]
+        for name in lookups:
+            if tables[name].memory.dtype != self.arguments[name].dtype:  # type: ignore[union-attr]
+                raise ValueError(f"The kernel was made for another dtype of {name}.")
+        return self._backend.bind({name: tables[name] for name in (*layouts, *lookups)}, batched, threads)

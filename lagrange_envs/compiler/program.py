@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_envs.compiler.arguments import Argument, Array, Carried, Slot, StepIndex
+from lagrange_envs.compiler.arguments import Argument, Array, Carried, Lookup, Slot, StepIndex
 from lagrange_envs.compiler.graph import PER_BLOCK, PER_CALL, PER_STEP, Graph, Node
 from lagrange_envs.compiler.kinds import Kind
 from lagrange_envs.compiler.schedule import digest
@@ -46,6 +46,8 @@ class Program:
             varies, per_step = argument.width is not None, False
         elif isinstance(argument, Array):
             varies, per_step = argument.per_env, argument.per_step
+        elif isinstance(argument, Lookup):
+            varies, per_step = False, False
         else:
             varies, per_step = isinstance(argument, Carried), True
         depth = PER_STEP if per_step else PER_BLOCK if varies else PER_CALL
@@ -59,6 +61,8 @@ def dtype_of(arguments: Mapping[str, Argument], slot: Slot) -> str:
         return next(field.dtype for field in argument.fields if field.name == slot.field)
     if isinstance(argument, Array):
         return argument.dtypes[0]
+    if isinstance(argument, Lookup):
+        return argument.dtype
     return "int64" if isinstance(argument, StepIndex) else "float64"
 
 
@@ -88,7 +92,7 @@ def _slots(name: str, argument: Argument) -> Any:
         return {field: column(field, shape[0] if shape else None) for field, _, shape in argument.fields}
     if isinstance(argument, Array | Carried):
         return column(None, argument.size)
-    return Slot(name) if isinstance(argument, StepIndex) else None
+    return Slot(name) if isinstance(argument, StepIndex | Lookup) else None
 
 
 def _read(slots: Any, read: Callable[[Slot], Any]) -> Any:

@@ -45,6 +45,10 @@ def _shift_right(bits: Any, places: Any) -> Any:
     return np.right_shift(np.asarray(bits).view(np.uint64), np.uint64(places)).view(np.int64)
 
 
+def _take(lookup: Any, index: Any) -> Any:
+    return lookup[1 + np.nan_to_num(index).clip(0, len(lookup) - 2).astype(int)]
+
+
 RULES = {
     "add": Rule(np.add, NUMBERS, (_one, _one), simplify.add),
     "subtract": Rule(np.subtract, NUMBERS, (_one, lambda y, a, b: -1.0), simplify.subtract),
@@ -77,6 +81,8 @@ RULES = {
     "resolution": Rule(lambda x: np.finfo(np.result_type(x, 0.0)).eps, REALS),
     # An integer's leading bits as a number in [0, 1), the same to rounding in either precision.
     "fraction": Rule(lambda bits: _shift_right(bits, 12) * 2.0**-52, (Kind.INTEGER,), gives=Kind.REAL),
+    # An entry of an array that all envs share: see lookup.py.
+    "take": Rule(_take, REALS),
     # Its operand under a new identity, so that a derivative can be taken with respect to this use of it alone.
     "variable": Rule(_first, ANY, (_one,)),
     # Angles that come with a quick way to their sines and cosines: see angles.py.

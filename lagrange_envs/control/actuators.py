@@ -22,8 +22,8 @@ class Actuators:
             )
         self._connection, self._normalized = connection, options.action == "normalized"
         self.space = getattr(env, "single_action_space", None) or env.action_space
-        self.pending = deque(np.zeros((options.action_delay, connection.count, *self.space.shape)))
-        """The efforts that were sent and have yet to act, the oldest first."""
+        self.pending = deque(np.zeros((sum(options.delays) // 2, connection.count, *self.space.shape)))
+        """The efforts that were sent and have yet to act, the oldest first. A drawn delay counts as its middle."""
 
     def restart(self, restarted: Flags) -> None:
         for efforts in self.pending:

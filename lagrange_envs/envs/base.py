@@ -11,13 +11,13 @@ from lagrange_envs.envs import spaces
 from lagrange_envs.envs.camera import Camera
 from lagrange_envs.envs.snapshot import Snapshot, restore_snapshot, take_snapshot
 from lagrange_envs.envs.task_view import TaskView
-from lagrange_envs.episode.features import select_features
 from lagrange_envs.episode.options import RENDER_MODES, Options
 from lagrange_envs.episode.rewards import goal_reward
 from lagrange_envs.episode.state import GOAL_FIELDS, goal_at
 from lagrange_envs.errors import NoEpisodeYet, as_floats, check_finite
 from lagrange_envs.plain import FrozenDict, as_plain
 from lagrange_envs.registry import load_system
+from lagrange_envs.runtime.env_kernels import labelled
 from lagrange_envs.runtime.model import Floats, Model
 from lagrange_envs.runtime.simulation import Simulation
 from lagrange_envs.system import System
@@ -40,7 +40,7 @@ class Simulated:
         if self.metadata["render_fps"].is_integer():
             self.metadata["render_fps"] = int(self.metadata["render_fps"])
         self.action_names = spaces.action_names(equations, options)
-        selection = select_features(simulation.task, options.observation, simulation.named)
+        selection = simulation.selection
         self.observation_names: Any = selection.labels.get(None, FrozenDict(selection.labels) or ())  # type: ignore[arg-type]
         """One label for each component: a tuple, or a dict of tuples for a Dict observation."""
         self._camera, self._slices = Camera(simulation), selection.slices()
@@ -95,6 +95,22 @@ class Simulated:
         """The goal's present (x, y), or None in a task without one."""
         return self._goals(self._read("steps") * self.dt)
 
+    @property
+    def drawn(self) -> dict[str, Any]:
+        """The numbers that the task drew for this episode, by name."""
+        columns = self._unbatched(self._read("drawn").astype(float)).T
+        return dict(zip(self.simulation.task.drawn_names, columns, strict=True))
+
+    @property
+    def action_delay(self) -> Any:
+        """This episode's, in steps."""
+        return self._unbatched(self._read("extra_delay").astype(int)) + self.options.delays[0]
+
+    def goal_ahead(self, seconds: ArrayLike) -> Floats | None:
+        """As `goal_at`, with times counted from each env's present."""
+        ahead = check_finite("seconds", as_floats("seconds", seconds))
+        return self._goals(np.add.outer(self._read("steps") * self.dt, ahead))
+
     def goal_at(self, times: ArrayLike) -> Floats | None:
         """This episode's goal (…, 2) at any times (…,) in seconds."""
         self._read("steps")
@@ -118,14 +134,15 @@ class Simulated:
         """The cost that this episode is judged by."""
         weights = self.simulation.tables["conditions"].read("weights").astype(float)
         weights = weights[0] if weights.shape[:-1] == (1,) else weights
-        return TaskView(self.options.task, self.simulation.task, self.model, weights)
+        drawn = self.drawn if self.simulation.started else {}
+        return TaskView(self.options.task, self.simulation.task, self.model, weights, drawn)
 
     def set_params(self, **values: Any) -> None:
         """Change parameters from the next step on. One that is randomized keeps its new value until the next reset."""
         self.simulation.set_params(values)
 
     def set_options(self, **options: Any) -> None:
-        """Replace `randomize`, `sensor_noise`, `action_noise`, `push` or `cost_weights` from each env's next reset."""
+        """Replace any of the `CHANGEABLE` options, such as `randomize` or `push`, from each env's next reset."""
         self.simulation.set_options(options)
 
     def snapshot(self) -> Snapshot:
@@ -163,7 +180,7 @@ class Simulated:
             return rows.reshape(each_env) if rows.ndim == 1 else [column.reshape(each_env) for column in rows.T]
 
         p = simulation.equations.Params(*columns(np.atleast_2d(simulation.parameter_values())))
-        goal = goal_at(times, simulation.task, p, *(columns(self._read(name)) for name in GOAL_FIELDS))
+        goal = goal_at(times, simulation.course, p, *(columns(self._read(name)) for name in GOAL_FIELDS))
         return self._unbatched(np.stack(np.broadcast_arrays(*goal, times)[:2], axis=-1, dtype=float))
 
     def _unbatched(self, array: Any) -> Any:
@@ -173,22 +190,23 @@ class Simulated:
         """The kernel's rows in the form of the observation space."""
         return rows if None in self._slices else {key: rows[..., part] for key, part in self._slices.items()}
 
-    def _finish_step(self, records: Mapping[str, Any], rewards: Floats, stepped: Any) -> dict[str, Any]:
-        """Apply a user's reward function in place, and give the extra info. All have a row for each env.
+    def _extras(self) -> dict[str, Any]:
+        """What `extra_info` asks for of the last step or reset, with a row for each env."""
+        task, records = self.simulation.task, self._records()
+        return {name: labelled(task, name, records[name]) for name in self.options.extra_info}
 
-        `stepped` holds the indices of the envs that autoreset did not skip, or is None for all.
-        """
-        if callable(self.options.reward) and (stepped is None or len(stepped)):
+    def _records(self) -> dict[str, Any]:
+        records = self.simulation.records
+        return records if self.simulation.batched else {name: record[None] for name, record in records.items()}
+
+    def _apply_reward_function(self, rewards: Floats, stepped: Any) -> None:
+        """In place. `stepped` holds the indices of the envs that autoreset did not skip, or is None for all."""
+        if stepped is None or len(stepped):
             try:
-                rewards[slice(None) if stepped is None else stepped] = self._own_rewards(records, stepped)
+                rewards[slice(None) if stepped is None else stepped] = self._own_rewards(self._records(), stepped)
             except BaseException:
                 self.simulation.started = False  # the envs have moved, but the caller will not learn where to
                 raise
-        labels = {"cost_terms": self.simulation.task.cost_weights, "params": self.nominal_model.params}
-        return {
-            name: dict(zip(labels[name], records[name].T, strict=True)) if name in labels else records[name]
-            for name in self.options.extra_info
-        }
 
     def _own_rewards(self, records: Mapping[str, Any], stepped: Any) -> Floats:
         state, effort, goal = (

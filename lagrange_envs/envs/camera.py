@@ -85,10 +85,12 @@ class Camera:
         task, options, tables = self._simulation.task, self._simulation.options, self._simulation.tables
         episode, values = tables["episode"], tables["plant"].of_env("params", env)
         pose = pose_of(task.equations, tuple(values), episode.of_env("q", env), episode.of_env("effort", env))
-        steps, aim = episode.of_env("steps", env), []
+        steps, course, aim = episode.of_env("steps", env), self._simulation.course, []
+        if task.drawn_names:
+            pose = pose._replace(drawn=dict(zip(task.drawn_names, episode.of_env("drawn", env), strict=True)))
         if task.route_size:
             aim = [task.equations.Params(*values), *(episode.of_env(name, env) for name in GOAL_FIELDS)]
-            goal: Any = tuple(goal_at(steps * options.dt, task, *aim))
+            goal: Any = tuple(goal_at(steps * options.dt, course, *aim))
             pose = pose._replace(goal=goal, tolerance=task.tolerance)
         if not with_history:
             return pose
@@ -97,8 +99,9 @@ class Camera:
         if history is None or history.episode != identity or steps < history.steps:
             path = None
             if task.goal_moves and not episode.of_env("has_fixed_goal", env):
-                times = np.linspace(0, min(options.duration, task.duration), PATH_POINTS)
-                path = np.stack(np.broadcast_arrays(*goal_at(times, task, *aim)), -1)
+                end = options.reference["times"][-1] if options.reference else task.duration
+                times = np.linspace(0, min(options.duration, end), PATH_POINTS)
+                path = np.stack(np.broadcast_arrays(*goal_at(times, course, *aim)), -1)
             history = self._histories[env] = History(identity, path)
         if steps > history.steps:
             history.steps = steps

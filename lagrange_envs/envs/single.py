@@ -38,17 +38,16 @@ class LagrangeEnv(Simulated, gymnasium.Env):
         row = self.simulation.reset(None if seed is None else [seed], options, self._entropy)
         if seed is not None:
             super().reset(seed=int(seed))
-        return self._observation(row), {}
+        return self._observation(row), info_of_env(self._extras(), 0) if self.simulation.records else {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         row = np.empty(self._size, FLOAT32)
         has_ended = self.simulation.step(action, row, self._reward, self._terminated, self._truncated)
         if self._is_plain and not has_ended:
             return row, self._reward.item(), False, False, {}
-        info: dict[str, Any] = {}
-        if self.simulation.records:
-            records = {name: record[None] for name, record in self.simulation.records.items()}
-            info = info_of_env(self._finish_step(records, self._reward[None], None), 0)
+        if callable(self.options.reward):
+            self._apply_reward_function(self._reward[None], None)
+        info = info_of_env(self._extras(), 0) if self.simulation.records else {}
         if has_ended:
             info["is_success"] = self.simulation.solved.item()
         return (

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from lagrange_envs.compiler.table import Table, rows_of
 from lagrange_envs.envs import snapshot_1
 from lagrange_envs.episode.options import CHANGEABLE, changed_options
+from lagrange_envs.names import Named
 from lagrange_envs.physics.equations import source_digest
 from lagrange_envs.physics.parameters import default_values
 from lagrange_envs.runtime.plant import plant_fields
 from lagrange_envs.runtime.simulation import STATE_TABLES, Simulation
 
 FORMAT = 2
-FREE_OPTIONS = (*CHANGEABLE, "extra_info", "render_mode", "render_size", "threads")
+FREE_OPTIONS = (*CHANGEABLE, "scenario", "extra_info", "render_mode", "render_size", "threads")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,7 +32,8 @@ class Snapshot:
     stages: frozenset[str]
     nominal: NDArray[np.float64]
     tables: Mapping[str, NDArray[Any]]
-    """The blocks of each of `STATE_TABLES`, whose dtype names their fields, and the `queue`, the oldest first."""
+    """The blocks of each of `STATE_TABLES`, whose dtype names their fields, the `queue`, the oldest first, and
+    the `earlier_pushes`."""
     shared: frozenset[str]
     """The tables whose one block stands for all envs."""
     source: str
@@ -44,12 +46,13 @@ def take_snapshot(simulation: Simulation) -> Snapshot:
         raise ResetNeeded("Call reset before snapshot.")
     tables, queue, start = simulation.tables, simulation.queue, simulation.queue_start
     blocks = {name: tables[name].memory.copy().view(tables[name].blocks.dtype) for name in STATE_TABLES}
+    oldest_first = np.concatenate([queue[start:], queue[:start]])
     return Snapshot(
         configuration=_configuration(simulation),
         changeable={name: _thawed(getattr(simulation.options, name)) for name in CHANGEABLE},
         stages=simulation.stages,
         nominal=simulation.nominal.values,
-        tables=blocks | {"queue": np.concatenate([queue[start:], queue[:start]])},
+        tables=blocks | {"queue": oldest_first, "earlier_pushes": simulation.earlier_pushes},
         shared=frozenset(name for name in STATE_TABLES if tables[name].shared),
         source=source_digest(simulation.equations),
     )
@@ -60,7 +63,7 @@ def restore_snapshot(simulation: Simulation, snapshot: Any) -> None:
         raise ValueError(f"restore takes what snapshot() returned, not {type(snapshot).__name__}.")
     if snapshot.format not in (1, FORMAT):
         raise ValueError(f"The snapshot has format {snapshot.format}, and this release reads formats 1 to {FORMAT}.")
-    theirs = {"precision": "float64", **snapshot.configuration}
+    theirs = {"precision": "float64", "history": 1, **snapshot.configuration}
     older = theirs["parameter list"]
     theirs["parameter list"] = (
         *older,
@@ -69,7 +72,8 @@ def restore_snapshot(simulation: Simulation, snapshot: Any) -> None:
     for name, value in _configuration(simulation).items():
         if theirs.get(name) != value:
             raise ValueError(
-                f"The snapshot is of another configuration: its {name} is {theirs.get(name)!r}, not {value!r}."
+                f"The snapshot is of another configuration: its {name} is "
+                f"{theirs.get(name)!r:.200}, not {value!r:.200}."
             )
 
     if snapshot.format == 1:
@@ -96,6 +100,7 @@ def _fits_in_place(simulation: Simulation, snapshot: Snapshot) -> bool:
     same_params = snapshot.nominal is simulation.nominal.values or np.array_equal(
         snapshot.nominal, simulation.nominal.values
     )
+    same_options &= np.array_equal(snapshot.tables["earlier_pushes"], simulation.earlier_pushes)
     return same_options and same_params and snapshot.stages == simulation.stages and _same_source(simulation, snapshot)
 
 
@@ -130,8 +135,9 @@ def _rebuild(
     if not _same_source(simulation, snapshot):
         plant = simulation.model_with(fields["plant"]["params"].astype(float), None)
         tables["plant"] = Table(tables["plant"].layout, simulation.count, plant_fields(plant))
-    simulation.options = changed_options(simulation.system, simulation.options, snapshot.changeable)
+    simulation.options = changed_options(simulation.system, simulation.options, {"start": {}, **snapshot.changeable})
     simulation.nominal, simulation.stages, simulation.queue[:] = nominal, stages, queue
+    simulation.earlier_pushes = snapshot.tables.get("earlier_pushes", np.zeros(0))
     simulation.tables |= tables
     simulation.connect()
 
@@ -154,4 +160,7 @@ def _configuration(simulation: Simulation) -> dict[str, Any]:
 
 
 def _thawed(option: Any) -> Any:
-    return dict(option) if isinstance(option, dict) else option
+    """In Python's own types, so that a pickle of it needs no others."""
+    if isinstance(option, dict):
+        return {name: _thawed(value) for name, value in option.items()}
+    return str(option) if isinstance(option, Named) else option

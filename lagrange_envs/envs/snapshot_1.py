@@ -1,5 +1,6 @@
 """Reads snapshots of format 1, whose tables were rows of float64 without names."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,10 @@ def contents(snapshot: Any, simulation: Simulation) -> tuple[frozenset[str], dic
     plant = _cut(rows["plant"], params=snapshot.nominal.shape[-1], substeps=None)
     singles = dict.fromkeys(("action_noise", "push_force", "push_duration", "push_chance", "push_left"))
     conditions = _cut(rows["tuning"], weights=len(task.cost_weights), sensor_noise=2 * size, **singles, push_vector=2)
+    episode |= {name: conditions.pop(name) for name in ("push_left", "push_vector")}
+    episode |= dict.fromkeys(("extra_delay", "push_step", "push_index"), np.zeros(()))
+    episode |= dict.fromkeys(("late_actions", "seen", "drawn"), np.zeros(0))
+    conditions |= {"push_bearing": np.zeros(()), "push_spread": np.array(math.tau)}
     stages = frozenset(STAGES[name] for name in snapshot.switches)
     return stages, {"episode": episode, "plant": plant, "conditions": conditions}, queue.reshape(simulation.queue.shape)
 

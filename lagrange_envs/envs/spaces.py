@@ -21,7 +21,7 @@ def observation_space(equations: Equations, selection: Selection, options: Optio
         unit |= {f"previous_action_{name}" for name in effort_owners(equations)}
     boxes = {}
     for key, labels in selection.labels.items():
-        high = np.array([1 if label in unit else np.inf for label in labels], dtype)
+        high = np.array([1 if label.partition("[")[0] in unit else np.inf for label in labels], dtype)
         boxes[key] = spaces.Box(-high, high, dtype=dtype)
     return boxes[None] if None in boxes else spaces.Dict({str(key): box for key, box in boxes.items()})
 

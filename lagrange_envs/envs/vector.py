@@ -55,7 +55,9 @@ class LagrangeVectorEnv(Simulated, VectorEnv):
         rows = self.simulation.reset(seed, options, self._entropy)
         if isinstance(seed, Integral):
             super().reset(seed=int(seed))
-        return self._observations(rows), {}
+        mask = None if options is None else options.get("reset_mask")
+        present = np.ones(self.num_envs, bool) if mask is None else np.asarray(mask)
+        return self._observations(rows), _masked(self._extras(), present)
 
     def step(self, actions: Any) -> tuple[Any, NDArray[np.float64], Flags, Flags, dict[str, Any]]:
         simulation, count = self.simulation, self.num_envs
@@ -67,30 +69,29 @@ class LagrangeVectorEnv(Simulated, VectorEnv):
         if self._is_plain and not status:
             return rows, rewards, terminated, truncated, {}
         info = self._verdicts(terminated, truncated) if status & ENDED else {}
-        if not self._is_plain:
-            info = self._completed(info, rows, rewards, status)
+        if callable(self.options.reward):
+            has_skipped = status & DUE and self.autoreset_mode == AutoresetMode.NEXT_STEP
+            self._apply_reward_function(rewards, np.flatnonzero(~simulation.due) if has_skipped else None)
         if status & DUE:
+            if self.autoreset_mode == AutoresetMode.SAME_STEP:
+                info = self._finals(info, rows)
             simulation.restart(simulation.due.nonzero()[0], rows)
-        return rows if self._is_plain else self._observations(rows), rewards, terminated, truncated, info
-
-    def _completed(self, verdicts: dict[str, Any], rows: Any, rewards: Any, status: int) -> dict[str, Any]:
-        """The whole info of a step, taken before any env restarts."""
-        simulation, extras = self.simulation, {}
-        is_final = status & DUE and self.autoreset_mode == AutoresetMode.SAME_STEP
+        if self._is_plain:
+            return rows, rewards, terminated, truncated, info
         if simulation.records:
-            stepped = np.flatnonzero(~simulation.due) if status & DUE and not is_final else None
-            extras = self._finish_step(simulation.records, rewards, stepped)
-        if not is_final:
-            return _masked(extras, ~simulation.due) | verdicts if extras else verdicts
+            info |= _masked(self._extras(), np.ones(count, bool))
+        return self._observations(rows), rewards, terminated, truncated, info
 
-        ended, final = simulation.due.copy(), np.empty(self.num_envs, object)
+    def _finals(self, verdicts: dict[str, Any], rows: Any) -> dict[str, Any]:
+        """The info on the envs that have ended, taken before they restart in the same step."""
+        ended, final = self.simulation.due.copy(), np.empty(self.num_envs, object)
         envs = ended.nonzero()[0]
         last: Any = rows.take(envs, axis=0) if self._slices else self._camera.observations(envs)
         if self._slices and None not in self._slices:
             last = map(self._cut, last)
         final[envs] = np.fromiter(last, object, len(envs))
-        info = {"final_obs": final, "_final_obs": ended, "final_info": _masked(extras, ended) | verdicts}
-        return _masked(extras, ~ended) | info | {"_final_info": ended.copy()}
+        info = verdicts | _masked(self._extras(), ended)
+        return {"final_obs": final, "_final_obs": ended, "final_info": info, "_final_info": ended.copy()}
 
     def _observations(self, rows: NDArray[np.float32]) -> Any:
         if self.render_mode == "human":
@@ -124,3 +125,12 @@ def _masked(info: Mapping[str, Any], present: Flags) -> dict[str, Any]:
                 result[name][absent] = 0
             result[f"_{name}"] = present.copy()
     return result
+
+
+def unmasked(info: Mapping[str, Any]) -> dict[str, Any]:
+    """Without Gymnasium's masks."""
+    return {
+        name: unmasked(rows) if isinstance(rows, dict) else rows
+        for name, rows in info.items()
+        if not name.startswith("_")
+    }

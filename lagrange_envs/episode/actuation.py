@@ -1,18 +1,17 @@
 """From an agent's action to motion: clip, delay, turn into an effort, add noise, limit, integrate."""
 
-import math
-
 from lagrange_envs.compiler.control import repeat, when
 from lagrange_envs.draws import Stream
 from lagrange_envs.episode.periodicity import periodic_joints
+from lagrange_envs.episode.pushes import pushed
 from lagrange_envs.episode.servo import position_servo, velocity_servo
-from lagrange_envs.episode.state import Conditions, Setup, State
-from lagrange_envs.ops import Boolean, Number, Vector, clip, floor, logical_not, minimum, sincos, where
+from lagrange_envs.episode.state import Setup, State
+from lagrange_envs.ops import Boolean, Number, Vector, clip, floor, logical_not, where
 from lagrange_envs.physics import integrator
 from lagrange_envs.physics.equations import Equations, Matrix, Params, driven_joints, effort_count
 from lagrange_envs.physics.forces import Push, limited
 from lagrange_envs.physics.integrator import Timing
-from lagrange_envs.physics.vectors import plus, scaled
+from lagrange_envs.physics.vectors import plus
 
 
 def action_ranges(equations: Equations, p: Params, kind: str) -> Matrix:
@@ -42,11 +41,15 @@ def act(setup: Setup, state: State, action: Vector) -> tuple[State, Vector]:
         ranges = action_ranges(setup.task.equations, state.plant.params, kind)
         action = [clip(value, low, high) for value, (low, high) in zip(action, ranges, strict=True)]
     state = state._replace(previous_action=action)
-    if not setup.structure.is_delayed:
-        return state, action
-    oldest, *waiting = state.queue
-    command = where(state.steps < setup.settings.action_delay, neutral_action(state), oldest)
-    return state._replace(queue=[*waiting, action]), command
+    if setup.structure.is_delayed:
+        oldest, *waiting = state.queue
+        state = state._replace(queue=[*waiting, action])
+        action = where(state.steps < setup.settings.action_delay, neutral_action(state), oldest)
+    span, size = setup.structure.delay_span, len(action)
+    by_age = [*action, *state.late_actions]
+    for age in range(1, span + 1):
+        action = where(state.extra_delay == age, by_age[age * size : (age + 1) * size], action)
+    return state._replace(late_actions=by_age[: span * size]), action
 
 
 def advance(setup: Setup, state: State, command: Vector) -> State:
@@ -54,8 +57,7 @@ def advance(setup: Setup, state: State, command: Vector) -> State:
     equations, settings, kind = setup.task.equations, setup.settings, setup.structure.action
     p, limits = state.plant.params, equations.effort_limits(state.plant.params)
     adapts = settings.fixed_substeps <= 0
-    calm: Vector = (0.0, 0.0)
-    conditions, force = when(settings.has_pushes, lambda: _push(state, settings.dt), (state.conditions, calm))
+    state, force = pushed(setup, state)
 
     def drive(q: Vector, qd: Vector, wanted: Vector, timing: Timing) -> tuple[Vector, Vector, Vector]:
         noisy = when(settings.has_action_noise, lambda: plus(wanted, _noise(state, limits)), wanted)
@@ -77,7 +79,7 @@ def advance(setup: Setup, state: State, command: Vector) -> State:
         wanted = command if kind == "effort" else [limit * part for limit, part in zip(limits, command, strict=True)]
         timing = Timing(settings.dt, state.plant.substeps, adapts)
         q, qd, effort = drive(state.q, state.qd, wanted, timing)
-    return state._replace(q=q, qd=qd, effort=effort, steps=state.steps + 1, conditions=conditions)
+    return state._replace(q=q, qd=qd, effort=effort, steps=state.steps + 1)
 
 
 def _levels(index: Number, levels: Number, joints: int) -> Vector:
@@ -92,15 +94,3 @@ def _levels(index: Number, levels: Number, joints: int) -> Vector:
 def _noise(state: State, limits: Vector) -> Vector:
     draws = state.random(Stream.ACTUATORS).normals(len(limits))
     return [state.conditions.action_noise * limit * draw for limit, draw in zip(limits, draws, strict=True)]
-
-
-def _push(state: State, dt: Number) -> tuple[Conditions, Vector]:
-    """The conditions after this step, and the mean force on the tip over it. A new pulse replaces one under way."""
-    conditions, random = state.conditions, state.random(Stream.PUSHES)
-    left, vector = when(
-        random.uniform() < conditions.push_chance,
-        lambda: (conditions.push_duration, scaled(sincos(random.uniform(0.0, math.tau)), conditions.push_force)),
-        (conditions.push_left, conditions.push_vector),
-    )
-    later = where(left > dt * (1 + 1e-9), left - dt, 0.0)
-    return conditions._replace(push_left=later, push_vector=vector), scaled(vector, minimum(left / dt, 1.0))

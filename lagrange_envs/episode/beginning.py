@@ -1,13 +1,16 @@
 """Starts an episode."""
 
+from functools import partial
 from typing import NamedTuple
 
 from lagrange_envs.compiler.control import when
 from lagrange_envs.draws import Random, Stream, next_key
 from lagrange_envs.episode.actuation import neutral_action
-from lagrange_envs.episode.sensing import moment, sense
+from lagrange_envs.episode.distributions import sample
+from lagrange_envs.episode.pushes import before_any_push
+from lagrange_envs.episode.sensing import moment, remember, sense
 from lagrange_envs.episode.state import Plant, Setup, State
-from lagrange_envs.ops import Boolean, Number, Vector, minimum
+from lagrange_envs.ops import Boolean, Number, Vector, floor, minimum
 from lagrange_envs.physics.equations import driven_joints
 from lagrange_envs.physics.formulas import halves
 from lagrange_envs.physics.stops import Stops
@@ -28,7 +31,8 @@ def reset(setup: Setup, state: State, request: Request = Request()) -> tuple[Sta
     task, settings, key = setup.task, setup.settings, next_key(state.key)
     plant = when(settings.renews_plant, lambda: _drawn_plant(setup, key), state.plant)
     start = task.start(plant.params, Random.stream(key, Stream.EPISODE))
-    q, qd = halves(when(request.has_state, lambda: request.state, [*start.q, *start.qd]))
+    first = _with_draws(setup, len(plant.params), [*start.q, *start.qd], Random.stream(key, Stream.STARTS))
+    q, qd = halves(when(request.has_state, lambda: request.state, first))
     q = Stops(task.equations, plant.params).clipped(q)
     state = state._replace(
         q=q,
@@ -42,25 +46,33 @@ def reset(setup: Setup, state: State, request: Request = Request()) -> tuple[Sta
         plant=plant,
         conditions=when(settings.renews_conditions, lambda: setup.conditions, state.conditions),
     )
-    state = state._replace(previous_action=neutral_action(state))
+    neutral, span = neutral_action(state), setup.structure.delay_span
+    state = before_any_push(setup, state)._replace(previous_action=neutral, late_actions=[*neutral] * span)
+    if span:
+        state = state._replace(extra_delay=minimum(floor(Random.stream(key, Stream.DELAY).uniform(0, span + 1)), span))
     if task.route_size:
         goal: Vector = when(request.has_goal, lambda: request.goal, [0.0, 0.0])
         state = state._replace(route=start.route, has_fixed_goal=request.has_goal, fixed_goal=goal)
-    return state, sense(setup, state, moment(setup, state)).observation
+    if task.drawn_names:
+        drawn = task.draw(moment(setup, state)._replace(drawn={}), Random.stream(key, Stream.TASK))
+        state = state._replace(drawn=drawn)
+    return remember(setup, state, sense(setup, state, moment(setup, state)).present, is_first=True)
 
 
 def _drawn_plant(setup: Setup, key: Number) -> Plant:
     equations, settings = setup.task.equations, setup.settings
-
-    def drawn(index: int, nominal: Number) -> Number:
-        # Each parameter has its own draw, so that randomizing another leaves it as it was.
-        random, low, high = (
-            Random.stream(key, Stream.PARAMS).skipped(index),
-            settings.lowest[index],
-            settings.highest[index],
-        )
-        return when(settings.is_randomized[index], lambda: minimum(random.uniform(low, high), high), nominal)
-
-    p = equations.Params(*(drawn(index, nominal) for index, nominal in enumerate(setup.nominal.params)))
+    p = equations.Params(*_with_draws(setup, 0, setup.nominal.params, Random.stream(key, Stream.PARAMS)))
     fixed = settings.fixed_substeps
     return Plant(p, when(fixed <= 0, lambda: needed_substeps(equations, p, settings.dt), fixed))
+
+
+def _with_draws(setup: Setup, offset: int, values: Vector, random: Random) -> Vector:
+    """With a draw in place of each value that has one. `offset` is the first's place in `Settings.is_drawn`."""
+    settings = setup.settings
+
+    def drawn(index: int) -> Number:
+        # Each has its own random number, so that drawing another leaves it as it was.
+        first, count = settings.first_segment[offset + index], settings.segment_count[offset + index]
+        return sample(setup.lookups.segments, first, count, random.skipped(index).uniform())
+
+    return [when(settings.is_drawn[offset + i], partial(drawn, i), value) for i, value in enumerate(values)]

@@ -12,6 +12,8 @@ from lagrange_envs.ops import Number, Vector, sincos
 from lagrange_envs.physics.equations import effort_count, effort_owners, state_names
 from lagrange_envs.tasks import Moment, Task
 
+MAX_HISTORY_COLUMNS = 2048
+
 Features = dict[str, Mapping[str, Number]]
 """Feature name → component label → value."""
 
@@ -31,6 +33,8 @@ def all_features(task: Task, sensed: Moment, true: Moment, previous_action: Vect
     features["params"] = true.p._asdict()
     if task.route_size:
         features["achieved_goal"] = dict(zip(("achieved_goal_x", "achieved_goal_y"), true.tip, strict=True))
+    if task.drawn_names:
+        features["drawn"] = true.drawn
     return features | dict(task.features(sensed))
 
 
@@ -40,7 +44,11 @@ def default_features(task: Task) -> list[str]:
     positions = []
     for joint, circular in zip(joints, seen_on_a_circle(task), strict=True):
         positions += [f"{joint.name}_cos", f"{joint.name}_sin"] if circular else [joint.coordinate]
-    return [*positions, *state_names(task.equations)[len(joints) :], *task.goal_features]
+    return [*positions, *state_names(task.equations)[len(joints) :], *task.goal_features, *_drawn_feature(task)]
+
+
+def _drawn_feature(task: Task) -> list[str]:
+    return ["drawn"] if task.drawn_names else []
 
 
 @cached_by_task
@@ -56,7 +64,8 @@ def moment_of(task: Task, x: Number) -> Moment:
     """With `x` for every number, to learn the names and sizes of what a task gives."""
     equations, point = task.equations, [x, x] if task.route_size else []
     joints, efforts = [x] * len(equations.JOINTS), [x] * effort_count(equations)
-    return task.moment(equations.Params(*[x] * len(equations.PARAMETERS)), joints, joints, efforts, point, point)
+    p = equations.Params(*[x] * len(equations.PARAMETERS))
+    return task.moment(p, joints, joints, efforts, point, point, [x] * len(task.drawn_names))
 
 
 class Selection(NamedTuple):
@@ -65,7 +74,9 @@ class Selection(NamedTuple):
     labels: dict[str | None, tuple[str, ...]]
     """For each key of a Dict observation, or for None if it is a Box; empty for pixels."""
     components: tuple[tuple[str, str], ...]
-    """The feature and the label of each."""
+    """The feature and the label of each that one moment gives."""
+    columns: tuple[tuple[int, int], ...]
+    """For each entry of the row: how many steps ago it was seen, and which of the components it is."""
 
     def slices(self) -> dict[str | None, slice]:
         ends = list(itertools.accumulate(map(len, self.labels.values()), initial=0))
@@ -81,25 +92,47 @@ def _choices(task: Task, named: Collection[str]) -> dict[str, list[tuple[str, st
     return {label: [(name, label)] for name, label in reversed(pairs)} | features
 
 
-def select_features(task: Task, observation: Any, named: Collection[str]) -> Selection:
-    """`observation` is that of `Options`. `named` are the parameters that the env was made with."""
-    choices, defaults = _choices(task, named), default_features(task)
-    groups: Mapping[Any, Sequence[str]]
-    if isinstance(observation, str):
-        goal_free = [name for name in defaults if not name.startswith("goal")]
-        presets: dict[str, Mapping[Any, Sequence[str]]] = {
-            "features": {None: defaults},
-            "state": {None: [*state_names(task.equations), *(["goal"] if task.route_size else [])]},
-            "goal_dict": {"achieved_goal": ["achieved_goal"], "desired_goal": ["goal"], "observation": goal_free},
-            "pixels": {},
-        }
-        groups = presets[observation]
-    else:
-        groups = {None: observation} if isinstance(observation, tuple) else dict(sorted(observation.items()))
-    known = sorted(choices)
-    chosen = {
-        key: [pair for name in names for pair in choices[check_choice("feature", name, known)]]
-        for key, names in groups.items()
+def select_features(task: Task, observation: Any, history: int, named: Collection[str]) -> Selection:
+    """`observation` and `history` are those of `Options`. `named` are the parameters that the env was made with."""
+    choices = _choices(task, named)
+    choices.setdefault("features", [pair for name in default_features(task) for pair in _chosen(choices, name)])
+    labels, components, columns = {}, [], []
+    for key, names in _groups(task, observation).items():
+        group = [pair for name in names for pair in _chosen(choices, name)]
+        is_goal = observation == "goal_dict" and key != "observation"
+        ages = [0] if is_goal else range(history - 1, -1, -1)
+        labels[key] = tuple(label_at(label, age) for age in ages for _, label in group)
+        columns += [(age, len(components) + index) for age in ages for index in range(len(group))]
+        components += group
+    if history > 1 and len(columns) > MAX_HISTORY_COLUMNS:
+        raise ValueError(
+            f"history={history} gives {len(columns):,} components, and {MAX_HISTORY_COLUMNS:,} is the most: "
+            "shorten it, or observe less."
+        )
+    return Selection(labels, tuple(components), tuple(columns))
+
+
+def label_at(label: str, age: int) -> str:
+    """Of a component as it was `age` steps ago."""
+    return f"{label}[-{age}]" if age else label
+
+
+def _chosen(choices: Mapping[str, list[tuple[str, str]]], name: str) -> list[tuple[str, str]]:
+    return choices[name if name in choices else check_choice("feature", name, sorted(choices))]
+
+
+def _groups(task: Task, observation: Any) -> Mapping[Any, Sequence[str]]:
+    """The names under each key of a Dict observation, or under None for a Box."""
+    if isinstance(observation, tuple):
+        return {None: observation}
+    if not isinstance(observation, str):
+        return dict(sorted(observation.items()))
+    defaults = default_features(task)
+    goal_free = [name for name in defaults if not name.startswith("goal")]
+    presets: dict[str, Mapping[Any, Sequence[str]]] = {
+        "features": {None: defaults},
+        "state": {None: [*state_names(task.equations), *(["goal"] if task.route_size else []), *_drawn_feature(task)]},
+        "goal_dict": {"achieved_goal": ["achieved_goal"], "desired_goal": ["goal"], "observation": goal_free},
+        "pixels": {},
     }
-    labels = {key: tuple(label for _, label in pairs) for key, pairs in chosen.items()}
-    return Selection(labels, tuple(pair for pairs in chosen.values() for pair in pairs))
+    return presets[observation]

@@ -11,7 +11,7 @@ from lagrange_envs.compiler.trees import leaves
 from lagrange_envs.draws import Random
 from lagrange_envs.ops import Vector
 from lagrange_envs.physics.equations import Params, effort_count, source_digest
-from lagrange_envs.tasks import Task
+from lagrange_envs.tasks import Moment, Task
 
 Result = TypeVar("Result")
 REPEATS = 16
@@ -73,26 +73,36 @@ def _params(graph: Graph, task: Task) -> Params:
     return task.equations.Params(*_inputs(graph, "p", len(task.equations.PARAMETERS)))
 
 
+def _moment(graph: Graph, task: Task, p: Params) -> Moment:
+    joints, point = len(task.equations.JOINTS), 2 if task.route_size else 0
+    sizes = {"q": joints, "qd": joints, "effort": effort_count(task.equations), "goal": point, "rate": point}
+    sizes["drawn"] = len(task.drawn_names)
+    return task.moment(p, *(_inputs(graph, name, count) for name, count in sizes.items()))
+
+
 def _record_start(task: Task) -> str:
     size = len(task.equations.JOINTS)
     with Graph().recording() as graph:
-        start = task.start(_params(graph, task), Random(graph.input("key", Kind.INTEGER)))
+        p, random = _params(graph, task), Random(graph.input("key", Kind.INTEGER))
+        start = task.start(p, random)
+        drawn = task.draw(_moment(graph, task, p)._replace(drawn={}), random) if task.drawn_names else []
+    if not isinstance(drawn, list | tuple) or len(drawn) != len(task.drawn_names):
+        raise ValueError(f"{type(task).__name__}.draw must give a list with a number for each of drawn_names.")
     if (len(start.q), len(start.qd), len(start.route)) != (size, size, task.route_size):
         raise ValueError(
             f"{type(task).__name__}.start must give {size} joint values, {size} rates and route_size numbers."
         )
-    return digest([*start.q, *start.qd, *start.route])
+    return digest([*start.q, *start.qd, *start.route, *drawn])
 
 
 def _record(task: Task) -> Fingerprint:
-    equations, size, start = task.equations, len(task.equations.JOINTS), _record_start(task)
+    equations, start = task.equations, _record_start(task)
     with Graph().recording() as graph:
         p = _params(graph, task)
         goal = task.goal(_inputs(graph, "route", task.route_size), graph.input("time"), p)
         if len(goal) != (2 if task.route_size else 0):
             raise ValueError(f"{type(task).__name__} must have both a route_size and a goal (x, y), or neither.")
-        sizes = {"q": size, "qd": size, "effort": effort_count(equations), "goal": len(goal), "rate": len(goal)}
-        now = task.moment(p, *(_inputs(graph, name, count) for name, count in sizes.items()))
+        now = _moment(graph, task, p)
         features = {name: dict(parts) for name, parts in task.features(now).items()}
         bounds, residuals = dict(task.residual_bounds(p)), dict(task.residuals(now))
         limits = [tuple(pair) for pair in task.limits(now)]
@@ -100,6 +110,6 @@ def _record(task: Task) -> Fingerprint:
         results += [task.cost_terms(now, _inputs(graph, "weight", len(task.cost_weights)))]
         results += [task.dense_reward(now, graph.input("cost"))]
     names = [list(task.cost_weights), list(bounds), {name: len(entries) for name, entries in residuals.items()}]
-    names += [{name: list(parts) for name, parts in features.items()}, list(task.goal_features)]
+    names += [{name: list(parts) for name, parts in features.items()}, list(task.goal_features), task.drawn_names]
     constants = [float(task.tolerance), task.goal_moves, task.has_goal_mode, source_digest(equations)]
     return Fingerprint(start, digest(leaves(results)), repr([names, constants]))

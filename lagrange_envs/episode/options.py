@@ -1,16 +1,28 @@
 """An env's keywords, validated once into a frozen configuration."""
 
 import math
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
-from lagrange_envs.errors import UnknownOption, check_choice, check_integer, check_mapping, check_number, suggestion
+from lagrange_envs.episode.distributions import Draw
+from lagrange_envs.episode.realism import parse_delay, parse_push, parse_randomize, parse_start
+from lagrange_envs.episode.reference import parse_reference
+from lagrange_envs.errors import (
+    UnknownOption,
+    check_choice,
+    check_integer,
+    check_mapping,
+    check_number,
+    check_pair,
+    suggestion,
+)
+from lagrange_envs.names import resolve
 from lagrange_envs.physics.equations import effort_count, state_names
-from lagrange_envs.physics.parameters import check_value, default_values, parameter_names
+from lagrange_envs.physics.parameters import default_values
 from lagrange_envs.physics.substeps import check_timing
 from lagrange_envs.plain import FrozenDict, as_plain
 from lagrange_envs.system import System
@@ -19,15 +31,14 @@ from lagrange_envs.tasks import Task
 REWARDS = ("dense", "sparse", "quadratic")
 OBSERVATIONS = ("features", "state", "goal_dict", "pixels")
 ACTIONS = ("normalized", "effort", "discrete", "position", "velocity")
-EXTRA_INFO = ("effort", "cost_terms", "params", "within_tolerance")
+EXTRA_INFO = ("effort", "cost_terms", "residuals", "params", "within_tolerance", "is_success")
 PRECISIONS = ("float64", "float32")
 RENDER_MODES = ("rgb_array", "human")
 AUTORESET_MODES = {name: mode for mode in AutoresetMode for name in (mode.value, mode.name.lower())}
-PUSH_KEYS = ("force", "duration", "rate")
-CHANGEABLE = ("randomize", "sensor_noise", "action_noise", "push", "cost_weights")
+CHANGEABLE = ("randomize", "start", "sensor_noise", "action_noise", "push", "cost_weights")
 BATCH_ONLY = ("autoreset_mode", "threads", "max_episode_steps")
 
-MAX_ENVS, MAX_THREADS, MAX_DELAY, MAX_ACTIONS = 2**24, 256, 1000, 2**24
+MAX_ENVS, MAX_THREADS, MAX_HISTORY, MAX_ACTIONS = 2**24, 256, 1000, 2**24
 MIN_SIDE, MAX_SIDE = 16, 4096
 MAX_BUFFER_GIB = 16
 
@@ -38,25 +49,34 @@ class Options:
 
     task: str
     duration: float
+    scenario: str | None = None
     dt: float = 0.02
     substeps: int | None = None
     precision: str = "float64"
     reward: str | Callable[..., Any] = "dense"
     cost_weights: Mapping[str, float] = field(default_factory=dict)
     observation: str | tuple[str, ...] | Mapping[str, tuple[str, ...]] = "features"
+    history: int = 1
+    reference: Mapping[str, Any] | None = None
     action: str = "normalized"
     action_levels: int | None = None
-    randomize: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    randomize: Mapping[str, Draw] = field(default_factory=dict)
+    start: Mapping[str, Draw] = field(default_factory=dict)
     sensor_noise: Mapping[str, float] = field(default_factory=dict)
     action_noise: float = 0.0
-    action_delay: int = 0
-    push: Mapping[str, float] | None = None
+    action_delay: int | tuple[int, int] = 0
+    push: Mapping[str, Any] | None = None
     extra_info: tuple[str, ...] = ()
     render_mode: str | None = None
     render_size: tuple[int, int] = (600, 400)
     autoreset_mode: AutoresetMode = AutoresetMode.NEXT_STEP
     threads: int = 1
     max_episode_steps: int | None = None
+
+    @property
+    def delays(self) -> tuple[int, int]:
+        """The shortest and the longest, in steps."""
+        return self.action_delay if isinstance(self.action_delay, tuple) else (self.action_delay, self.action_delay)
 
     def steps_in(self, seconds: float) -> float:
         """The fewest whole steps that cover a time, which may be infinite."""
@@ -66,7 +86,16 @@ class Options:
 OPTION_NAMES = ("params", *(entry.name for entry in fields(Options)))
 
 
-def parse_options(system: System, given: Mapping[str, Any], batched: bool) -> Options:
+def split_keywords(system: System, keywords: Mapping[str, Any], batched: bool) -> tuple[Options, Any]:
+    """The options and the `params`, with those of any scenario in place of the keywords that are not given."""
+    given = dict(keywords)
+    if given.get("scenario") is not None:
+        given = {**system.scenarios[check_choice("scenario", given["scenario"], system.scenarios)], **given}
+    params = given.pop("params", None)
+    return _parse_options(system, given, batched), params
+
+
+def _parse_options(system: System, given: Mapping[str, Any], batched: bool) -> Options:
     """Raises ValueError, naming the option and its valid choices. None stands for an option's default."""
     if not effort_count(system.equations):
         raise ValueError(
@@ -79,8 +108,8 @@ def parse_options(system: System, given: Mapping[str, Any], batched: bool) -> Op
         if name in BATCH_ONLY and not batched:
             raise ValueError(f"{name} is for batches only: use gym.make_vec.")
     given = {name: value for name, value in given.items() if value is not None}
-    name = check_choice("task", given.get("task", next(iter(system.tasks))), system.tasks)
-    task = system.tasks[name](system.equations)
+    name = system.task_name(given.get("task", next(iter(system.tasks))))
+    task = system.task(name)
     frame = (84, 84) if _is(given.get("observation"), "pixels") else Options.render_size
     defaults: dict[str, Any] = {"task": name, "duration": task.duration, "render_size": frame}
     raw = Options(**defaults | given)
@@ -92,19 +121,23 @@ def parse_options(system: System, given: Mapping[str, Any], batched: bool) -> Op
     options = Options(
         task=name,
         duration=check_number("duration", raw.duration, dt, math.inf),
+        scenario=raw.scenario,
         dt=dt,
         substeps=substeps,
         precision=check_choice("precision", raw.precision, PRECISIONS),
-        reward=raw.reward if callable(raw.reward) else check_choice("reward", raw.reward, REWARDS),
+        reward=_reward(raw.reward),
         cost_weights=_numbers("cost_weights", {**task.cost_weights, **weights}),
         observation=_observation(raw.observation),
+        history=check_integer("history", raw.history, 1, MAX_HISTORY),
+        reference=parse_reference(raw.reference, dt),
         action=action,
         action_levels=_action_levels(raw.action_levels, action, effort_count(system.equations)),
-        randomize=_randomize(raw.randomize, system),
+        randomize=parse_randomize(raw.randomize, system.equations),
+        start=parse_start(raw.start, system.equations),
         sensor_noise=_numbers("sensor_noise", noise),
         action_noise=check_number("action_noise", raw.action_noise),
-        action_delay=check_integer("action_delay", raw.action_delay, 0, MAX_DELAY),
-        push=_push(raw.push, dt),
+        action_delay=parse_delay(raw.action_delay),
+        push=parse_push(raw.push, dt),
         extra_info=tuple(check_choice("extra_info", key, EXTRA_INFO) for key in _names("extra_info", raw.extra_info)),
         render_mode=None if raw.render_mode is None else check_choice("render_mode", raw.render_mode, RENDER_MODES),
         render_size=_render_size(raw.render_size),
@@ -120,13 +153,17 @@ def changed_options(system: System, options: Options, changes: Mapping[str, Any]
     """Each changed option is replaced whole, as if the env had been built with it."""
     for name in changes:
         check_choice("option for set_options", name, CHANGEABLE)
-    return parse_options(system, vars(options) | dict(changes), batched=True)
+    return _parse_options(system, vars(options) | dict(changes), batched=True)
 
 
-def check_size(options: Options, count: int, driven: int) -> None:
-    """The two buffers that grow with both the batch and an option."""
-    pixels = 3 * math.prod(options.render_size) if options.observation == "pixels" else 0
-    for what, size in (("render_size", pixels), ("action_delay", 8 * driven * options.action_delay)):
+def check_size(options: Options, count: int, driven: int, observed: int) -> None:
+    """The buffers that grow with both the batch and an option. `observed` counts an observation's components."""
+    sizes = {
+        "render_size": 3 * math.prod(options.render_size) if options.observation == "pixels" else 0,
+        "action_delay": 8 * driven * options.delays[1],
+        "history": 8 * observed if options.history > 1 else 0,
+    }
+    for what, size in sizes.items():
         if count * size > MAX_BUFFER_GIB * 2**30:
             raise ValueError(f"num_envs and {what} may need {MAX_BUFFER_GIB} GiB at most together: lower one of them.")
 
@@ -153,6 +190,10 @@ def _check_combination(options: Options, task: Task) -> None:
                 )
     if options.observation == "pixels" and any(options.sensor_noise.values()):
         raise ValueError("sensor_noise does not act on observation='pixels'. Valid choices: any other observation.")
+    if options.observation == "pixels" and options.history > 1:
+        raise ValueError("history is for vector observations. Stack pixels with Gymnasium's FrameStackObservation.")
+    if options.reference and not task.goal_moves:
+        raise ValueError(f"reference needs a task with a moving goal, unlike {options.task!r}.")
     if options.reward == "quadratic" and type(task).limits is not Task.limits:
         if options.observation == "goal_dict":
             raise ValueError(
@@ -187,11 +228,12 @@ def _names(what: str, value: Any) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _pair(what: str, value: Any, meaning: str) -> tuple[Any, Any]:
-    pair = as_plain(value)
-    if isinstance(value, Set) or not isinstance(pair, list) or np.asarray(pair, object).shape != (2,):
-        raise ValueError(f"{what} must be {meaning}, not {value!r}.")
-    return pair[0], pair[1]
+def _reward(value: Any) -> str | Callable[..., Any]:
+    if isinstance(value, str) and ":" in value:
+        if not callable(function := resolve("reward function", value)):
+            raise ValueError(f"The reward {value!r} must name a function, not {function!r:.60}.")
+        return function
+    return value if callable(value) else check_choice("reward", value, REWARDS)
 
 
 def _observation(value: Any) -> str | tuple[str, ...] | dict[str, tuple[str, ...]]:
@@ -215,29 +257,8 @@ def _action_levels(value: Any, action: str, joints: int) -> int | None:
     return None
 
 
-def _randomize(value: Any, system: System) -> dict[str, tuple[float, float]]:
-    names, ranges = parameter_names(system.equations), {}
-    for name, entry in check_mapping("randomize", value, names).items():
-        pair = _pair(f"randomize[{name!r}]", entry, "(low, high)")
-        low, high = check_value(system.equations.PARAMETERS[names.index(name)], pair).tolist()
-        if low > high:
-            raise ValueError(f"randomize[{name!r}] must be (low, high), but {low:g} is above {high:g}.")
-        ranges[name] = low, high
-    return FrozenDict(ranges)
-
-
-def _push(value: Any, dt: float) -> dict[str, float] | None:
-    push = _numbers("push", check_mapping("push", value, PUSH_KEYS))
-    if not push:
-        return None
-    if missing := [key for key in PUSH_KEYS if key not in push]:
-        raise ValueError(f"push needs force (N), duration (s) and rate (per s); {', '.join(missing)} missing.")
-    check_number("push['rate'], at most one pulse a step,", push["rate"], 0, 1 / dt)
-    return push
-
-
 def _render_size(value: Any) -> tuple[int, int]:
-    width, height = _pair("render_size", value, "(width, height)")
+    width, height = check_pair("render_size", value, "(width, height)")
     return (
         check_integer("render_size's width", width, MIN_SIDE, MAX_SIDE),
         check_integer("render_size's height", height, MIN_SIDE, MAX_SIDE),

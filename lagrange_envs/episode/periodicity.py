@@ -41,7 +41,7 @@ def periodic_joints(task: Task) -> tuple[bool, ...]:
     q = [value + turns[:, [index]] for index, value in enumerate(draw(size))]
 
     with np.errstate(all="ignore"):
-        now = task.moment(p, q, draw(size), draw(effort_count(equations)), point, point)
+        now = task.moment(p, q, draw(size), draw(effort_count(equations)), point, point, draw(len(task.drawn_names)))
         results = np.array(np.broadcast_arrays(q[0], *leaves(_what_matters(task, now, p)))[1:], float)
         same = np.isclose(results[:, 1:], results[:, :1], rtol=1e-9, atol=1e-9, equal_nan=True).all(axis=(0, 2))
     return tuple(index in hinges and bool(same[hinges.index(index)]) for index in range(size))

@@ -3,11 +3,11 @@
 import math
 from functools import reduce
 from operator import or_
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lagrange_envs.episode.actuation import act, advance
 from lagrange_envs.episode.rewards import Judgement, reward
-from lagrange_envs.episode.sensing import moment, sense
+from lagrange_envs.episode.sensing import moment, remember, sense
 from lagrange_envs.episode.state import Setup, State
 from lagrange_envs.ops import Boolean, Number, Vector, logical_not, where
 from lagrange_envs.physics.integrator import has_diverged
@@ -23,9 +23,8 @@ class Outcome(NamedTuple):
     """Means something only where the episode has ended."""
     has_failed: Boolean
     """Whether the motion diverged, or the task gave a reward or a feature that is not finite."""
-    goal: Vector
-    cost_terms: Vector
-    within_tolerance: Boolean
+    records: dict[str, Any]
+    """See `records`."""
 
 
 def step(setup: Setup, state: State, action: Vector) -> tuple[State, Outcome]:
@@ -34,21 +33,36 @@ def step(setup: Setup, state: State, action: Vector) -> tuple[State, Outcome]:
     state = advance(setup, state, command)
     now = moment(setup, state)
     sensed = sense(setup, state, now)
+    state, observation = remember(setup, state, sensed.present)
     judgement = judge(setup, state, now)
     earned = reward(setup, state, now, judgement)
     state, truncated, solved = end(setup, state, judgement)
     has_failed = has_diverged(state.q, state.qd) | sensed.is_undefined | logical_not(abs(earned) < math.inf)
     return state, Outcome(
-        observation=sensed.observation,
+        observation=observation,
         reward=earned,
         terminated=judgement.is_out_of_limits,
         truncated=truncated,
         solved=solved,
         has_failed=has_failed,
-        goal=now.goal,
-        cost_terms=judgement.cost_terms,
-        within_tolerance=judgement.within_tolerance,
+        # An episode that max_episode_steps cuts short gets no verdict.
+        records=records(setup, state, now, solved & (state.steps >= setup.settings.episode_steps)),
     )
+
+
+def records(setup: Setup, state: State, now: Moment, is_success: Boolean = False) -> dict[str, Any]:
+    """All that `extra_info` and a user's reward function may ask for. A kernel computes only those that are."""
+    judgement = judge(setup, state, now)
+    return {
+        "state": [*state.q, *state.qd],
+        "effort": state.effort,
+        "goal": now.goal,
+        "cost_terms": judgement.cost_terms,
+        "residuals": setup.task.cost_terms(now, [1.0] * len(judgement.cost_terms)),
+        "params": state.plant.params,
+        "within_tolerance": judgement.within_tolerance,
+        "is_success": is_success,
+    }
 
 
 def judge(setup: Setup, state: State, now: Moment) -> Judgement:

@@ -120,14 +120,17 @@ class ModelFace(Face):
 class TaskFace(Face):
     """A task's `residuals` and `cost` on a library's values. `params` is as for a model."""
 
-    def __init__(self, task: Task, model: Model, weights: Mapping[str, Any], library: str) -> None:
+    def __init__(
+        self, task: Task, model: Model, weights: Mapping[str, Any], drawn: Sequence[Any], library: str
+    ) -> None:
         super().__init__(model, library)
         self._task, self.cost_weights, self.tolerance = task, weights, task.tolerance
+        self._drawn = np.stack(drawn, axis=-1) if drawn else ()
 
     def residuals(
         self, state: Any, effort: Any, goal: Any = None, goal_velocity: Any = (0, 0), params: Params = None
     ) -> dict[str, Any]:
-        values = [state, effort, *self._aim(goal, goal_velocity)]
+        values = [state, effort, *self._aim(goal, goal_velocity), self._drawn]
         results = self._library.evaluate(self._model, task_methods(self._task)[0], values, self._checked(params))
         return dict(zip(self._task.cost_weights, results, strict=True))
 
@@ -135,7 +138,7 @@ class TaskFace(Face):
         self, state: Any, effort: Any, goal: Any = None, goal_velocity: Any = (0, 0), params: Params = None
     ) -> Any:
         weights = np.stack(list(self.cost_weights.values()), axis=-1)
-        values = [state, effort, *self._aim(goal, goal_velocity), weights]
+        values = [state, effort, *self._aim(goal, goal_velocity), self._drawn, weights]
         return self._library.evaluate(self._model, task_methods(self._task)[1], values, self._checked(params))[0]
 
     def _aim(self, goal: Any, goal_velocity: Any) -> tuple[Any, Any]:

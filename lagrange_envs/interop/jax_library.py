@@ -72,9 +72,10 @@ def _by_operations(*arrays: Any, operation: Operation, by_kernel: bool) -> Any:
     for array, port in zip(arrays, operation.inputs, strict=True):
         if port.kind == "int64":
             array = jax.lax.bitcast_convert_type(array.reshape(*array.shape[:-1], port.size, 2), jnp.int64)
-        columns.append(list(jnp.unstack(array, axis=-1)))
+        columns.append(array if port.kind == "lookup" else list(jnp.unstack(array, axis=-1)))
     results = []
-    for entries, port in zip(emitter.run(operation.function, columns, precision), operation.outputs, strict=True):
+    computed = emitter.run(operation.function, columns, precision, leading)
+    for entries, port in zip(computed, operation.outputs, strict=True):
         array = jnp.stack([jnp.full(leading, entry, port.dtype(precision)) for entry in entries], axis=-1)
         if port.kind == "int64":
             array = jax.lax.bitcast_convert_type(array, jnp.uint32).reshape(*leading, 2 * port.size)

@@ -75,6 +75,7 @@ def task_methods(task: Task) -> tuple[Method, Method]:
     """The residuals, in the order of `cost_weights`, and the cost."""
     sizes, point = input_sizes(task.equations), 2 if task.route_size else 0
     inputs = {"state": sizes["state"], "effort": sizes["effort"], "goal": point, "goal_velocity": point}
+    inputs["drawn"] = len(task.drawn_names)
     with Graph().recording() as graph:
         named = task.residuals(moment_of(task, graph.input("anything")))
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from lagrange_envs.compiler.arguments import Argument, Array, Usual
+from lagrange_envs.compiler.arguments import Argument, Array, Lookup, Usual
 from lagrange_envs.compiler.derivatives import jvp, vjp
 from lagrange_envs.compiler.kernel import Kernel
 
@@ -15,10 +15,10 @@ class Port(NamedTuple):
 
     size: int
     kind: str = "real"
-    """"real"; "fixed", a real with no derivative; "int64"; or "bool"."""
+    """"real"; "fixed", a real with no derivative; "lookup", for `take`, never with leading axes; "int64"; "bool"."""
 
     def dtype(self, precision: str) -> str:
-        return precision if self.kind in ("real", "fixed") else self.kind
+        return precision if self.kind in ("real", "fixed", "lookup") else self.kind
 
 
 class Operation:
@@ -79,7 +79,10 @@ class Operation:
         if (shared, precision) not in self._made:
             arguments: dict[str, Argument] = {}
             for index, (port, is_shared) in enumerate(zip(self.inputs, shared, strict=True)):
-                arguments[f"x{index}"] = Array(port.size, (port.dtype(precision),), per_env=not is_shared)
+                if port.kind == "lookup":
+                    arguments[f"x{index}"] = Lookup(precision, port.size)
+                else:
+                    arguments[f"x{index}"] = Array(port.size, (port.dtype(precision),), per_env=not is_shared)
             for index, port in enumerate(self.outputs):
                 arguments[f"y{index}"] = Array(port.size, (port.dtype(precision),))
             kernel = Kernel(self.name, by_name, arguments, self._width(precision), precision, usual=self._usual)

@@ -9,7 +9,9 @@ class State(NamedTuple):
     motion: Any
     """[q, q̇]: (envs, 2n)."""
     queue: Any
-    """Delayed actions, the oldest first: (envs, delay, m)."""
+    """Actions on their way through the shortest delay, the oldest first: (envs, delay, m)."""
+    recent: Any
+    """The actions that a drawn delay holds up further, and the observations of a `history`."""
     episode: Any
     """What else an episode needs, such as its goal's route and its drawn parameters."""
     counters: Any

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lagrange_envs.physics.equations import Equations
+from lagrange_envs.plain import FrozenDict
 from lagrange_envs.rendering import labels
 from lagrange_envs.rendering.annotations import annotations
 from lagrange_envs.rendering.palette import SILVER
@@ -34,6 +35,7 @@ class Pose(NamedTuple):
         trace: Recent tip positions, oldest first.
         inputs: Each input, as a fraction of its limit.
         equations: The system's, in which the default scene finds its rails, hinges, cables and thrusts.
+        drawn: The numbers that the task drew for this episode, by name.
     """
 
     params: Params
@@ -49,6 +51,7 @@ class Pose(NamedTuple):
     trace: Sequence[Position] = ()
     inputs: Sequence[float] = ()
     equations: Equations | None = None
+    drawn: Mapping[str, float] = FrozenDict()
 
 
 class Scene:

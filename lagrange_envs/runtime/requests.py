@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from lagrange_envs.episode.actuation import is_no_choice
 from lagrange_envs.episode.options import Options
 from lagrange_envs.errors import LARGEST, as_floats, check_finite, check_mapping, is_number
-from lagrange_envs.physics.equations import Equations, effort_count
+from lagrange_envs.physics.equations import effort_count
 from lagrange_envs.runtime.model import Floats, Model
-from lagrange_envs.runtime.plant import parameter_extremes
+from lagrange_envs.runtime.plant import check_within_stops, parameter_extremes
 from lagrange_envs.tasks import Task
 
 
@@ -78,26 +78,10 @@ def parse_request(
                 raise ValueError(f"{name} must have shape {' or '.join(map(str, shapes))}, not {value.shape}.")
     if "state" in wanted:
         extremes = parameter_extremes(nominal.equations, nominal.values, options.randomize)
-        check_within_stops(nominal.equations, wanted["state"], extremes, mask)
+        for index in range(len(nominal.equations.JOINTS)):
+            value, chosen = wanted["state"][..., index], True if mask is None else mask
+            check_within_stops("state", nominal.equations, index, value, extremes, chosen)
     return wanted, mask
-
-
-def check_within_stops(equations: Equations, state: Any, extremes: Any, chosen: NDArray[np.bool_] | None) -> None:
-    """A given state must be inside the stops, at their widest over the parameters in `extremes`."""
-    first, second = (equations.joint_ranges(equations.Params(*values.T)) for values in extremes)
-    for index, joint in enumerate(equations.JOINTS):
-        low, high = (
-            np.minimum(first[index][0], second[index][0]),
-            np.maximum(first[index][1], second[index][1]),
-        )
-        value, low, high, asked = np.broadcast_arrays(state[..., index], low, high, True if chosen is None else chosen)
-        # float32's rounding is forgiven, as the state may have come from an observation.
-        outside = asked & (np.abs(value - value.clip(low, high)) > 1e-6 * (1 + np.abs(value)))
-        if joint.has_stops and outside.any():
-            raise ValueError(
-                f"state has {joint.coordinate} = {value[outside][0]:g}, "
-                f"outside its stops at {low[outside][0]:g} and {high[outside][0]:g}."
-            )
 
 
 def _word(seed: Any) -> int:

@@ -10,20 +10,23 @@ from numpy.typing import NDArray
 
 from lagrange_envs.compiler.arguments import WrongArgument
 from lagrange_envs.compiler.kernel import Call
+from lagrange_envs.compiler.lookup import BoundLookup
 from lagrange_envs.compiler.table import Table
 from lagrange_envs.draws import keys_from_seeds
 from lagrange_envs.episode.fingerprint import check_unchanged
-from lagrange_envs.episode.options import Options, changed_options, check_size, parse_options
-from lagrange_envs.episode.setup import stages_needed, structure_for
+from lagrange_envs.episode.options import Options, changed_options
+from lagrange_envs.episode.reference import Spline
+from lagrange_envs.episode.setup import lookups_for, stages_needed, structure_for
 from lagrange_envs.errors import SimulationError
-from lagrange_envs.physics.equations import Equations, effort_count, refresh_equations
+from lagrange_envs.physics.equations import Equations, effort_count
 from lagrange_envs.physics.integrator import has_diverged
-from lagrange_envs.physics.parameters import default_values, updated_values
+from lagrange_envs.physics.parameters import updated_values
 from lagrange_envs.physics.substeps import MAX_SUBSTEPS
 from lagrange_envs.runtime import requests
+from lagrange_envs.runtime.blueprint import blueprint_for
 from lagrange_envs.runtime.env_kernels import Form, Status, env_kernels, record_arrays
 from lagrange_envs.runtime.model import Floats, Model, diverged, too_stiff
-from lagrange_envs.runtime.plant import check_randomize, plant_fields
+from lagrange_envs.runtime.plant import check_draws, plant_fields
 from lagrange_envs.runtime.store import lane_width, make_tables, shared_fields, usual_case
 from lagrange_envs.system import System
 
@@ -38,27 +41,20 @@ class Simulation:
     """`count` envs of one system and task. Every method either succeeds or, on bad input, changes nothing."""
 
     def __init__(self, system: System, count: int, batched: bool, keywords: Mapping[str, Any]) -> None:
-        equations, keywords = system.equations, dict(keywords)
-        refresh_equations(equations)
-        params = keywords.pop("params", None)
         self.system, self.count, self.batched = system, count, batched
-        self.options = options = parse_options(system, keywords, batched)
-        check_size(options, count, effort_count(equations))
-        self.task = system.tasks[options.task](equations)
-        values = updated_values(equations, default_values(equations), params, count if batched else None)
-        self.nominal = Model(equations, values, options.dt, options.substeps)
-        check_randomize(self.nominal, options)
-        self.named = frozenset([*(params or ()), *options.randomize])
-        """The parameters that the env was made with. Of the optional ones, `params` observes just these."""
+        self.options, self.task, self.nominal, self.selection = blueprint_for(system, keywords, count, batched)
+        options, equations = self.options, system.equations
 
         self.started = self.seeded = False
         self.seedings: Any = 0
         """How often each env was seeded, which tells apart episodes that have one key."""
         self.stages = stages_needed(options)
         """The optional ones that some env may need. They only turn on, as envs keep old values until their reset."""
-        self.queue = np.zeros((options.action_delay, *self._envs, effort_count(equations)), options.precision)
+        self.queue = np.zeros((options.delays[0], *self._envs, effort_count(equations)), options.precision)
         """A ring of delayed actions, in which the oldest is at `queue_start`."""
         self.queue_start = 0
+        self.earlier_pushes: Floats = np.zeros(0)
+        """The `push_steps` of replaced options, which episodes that began before may still need."""
         self._build({"plant": plant_fields(self.nominal)})
 
     @property
@@ -73,7 +69,7 @@ class Simulation:
     def _build(self, stored: Mapping[str, Mapping[str, Any]]) -> None:
         """Make the tables, with any `stored` fields in place of blank ones, and the kernels."""
         task, options, equations = self.task, self.options, self.equations
-        structure = structure_for(task, options, self.named)
+        structure = structure_for(options, self.selection)
         width = lane_width(equations, self.count, options.precision)
         shared = shared_fields(task, options, self.stages)
         self.tables = make_tables(task, structure, options.precision, self.count, width, {**shared, **stored})
@@ -82,15 +78,18 @@ class Simulation:
         wanted = {*options.extra_info, *(("state", "effort", "goal") if callable(options.reward) else ())}
         self._records = {name: array for name, array in record_arrays(task).items() if name in wanted}
         self.records: dict[str, NDArray[Any]] = {}
-        """What the last step handed back beside its usual results."""
+        """What the last step or reset handed back beside its usual results."""
         usual = usual_case(self.tables, shared, self.stages) if width > 1 else None
-        form = Form(structure, tuple(self._records), options.precision, width, self.batched, layouts, usual)
-        self._kernels = env_kernels(task, form)
+        self.form = Form(structure, tuple(self._records), options.precision, width, self.batched, layouts, usual)
+        self._kernels = env_kernels(task, self.form)
+        self.course = Spline(options.reference).goal if options.reference else task.goal
+        """As `Task.goal`, on NumPy values."""
         self._has_more_arrays = bool(self._records) or structure.is_delayed
-        self.observation_shape = (*self._envs, len(structure.observed))
+        self.observation_shape = (*self._envs, len(structure.columns))
         self.solved, self.due = np.zeros(self._envs, bool), np.zeros(self._envs, bool)
         """After a step: whether it ended each env's episode in success, and whether autoreset must now `restart` it."""
         self._everyone = None if self.batched else np.zeros(1, np.int64)
+        self._renew_lookups()
         self.connect(new_options=False)
 
     def connect(self, new_options: bool = True) -> None:
@@ -99,6 +98,7 @@ class Simulation:
         if new_options:
             for name, fields in shared_fields(self.task, self.options, self.stages).items():
                 tables[name].write_all(fields)
+            self._renew_lookups()
         tables["episode"].unshare()
         if "renews_conditions" in self.stages:
             tables["conditions"].unshare()
@@ -109,8 +109,16 @@ class Simulation:
 
         work = self.count * int(np.max(self.nominal.substeps)) * (self.equations.OPERATIONS + 20)
         threads = min(self.options.threads, work // LEAST_WORK, os.cpu_count() or 1)
-        self._step: Call = self._kernels.step.bind(tables, batched, threads)
-        self._reset: Call = self._kernels.reset.bind(tables, batched)
+        self.bindings = tables | self._lookups
+        """All that a kernel with the `table_arguments` is bound to. It is another dict whenever any has moved."""
+        self._step: Call = self._kernels.step.bind(self.bindings, batched, threads)
+        self._reset: Call = self._kernels.reset.bind(self.bindings, batched)
+
+    def _renew_lookups(self) -> None:
+        lookups = lookups_for(self.task, self.options)
+        self._push_steps = np.concatenate([lookups.push_steps, self.earlier_pushes])
+        named = lookups._replace(push_steps=self._push_steps)._asdict()
+        self._lookups = {name: BoundLookup(values, self.options.precision) for name, values in named.items()}
 
     def model_with(self, values: Floats, changes: Mapping[str, Any] | None) -> Model:
         values = updated_values(self.equations, values, changes, self.count if self.batched else None)
@@ -130,10 +138,12 @@ class Simulation:
         observation = np.empty(self.observation_shape, FLOAT32)
         self.started = True
         if mask is not None and self._kernels.observe:
-            self._kernels.observe.bind(self.tables)(self.count, 0, observation=observation)
+            self._kernels.observe.bind(self.bindings)(self.count, 0, observation=observation)
             chosen = np.flatnonzero(mask)
         else:
             chosen = np.arange(self.count) if self._everyone is None else self._everyone
+        if self._records:
+            self._make_records()
         self.restart(chosen, observation, call)
         return observation
 
@@ -143,7 +153,7 @@ class Simulation:
             name: Table(self.tables[name].layout, self.count, fields)
             for name, fields in {"asked": asked, "wanted": wanted}.items()
         }
-        return self._kernels.reset.bind(self.tables | request, self.batched)
+        return self._kernels.reset.bind(self.bindings | request, self.batched)
 
     def _seed(self, seed: Any, mask: NDArray[np.bool_] | None, entropy: Callable[[], int]) -> None:
         seeds, has_seed = requests.parse_seeds(seed, self.count)
@@ -157,8 +167,8 @@ class Simulation:
         self.seeded, self.seedings = True, self.seedings + (1 if is_for_all else has_seed)
 
     def restart(self, chosen: NDArray[np.int64], observation: NDArray[np.float32], call: Call | None = None) -> None:
-        """Begin the next episodes of the `chosen` envs, and replace their rows of the observation."""
-        status = (call or self._reset)(self.count, len(chosen), chosen=chosen, observation=observation)
+        """Begin the next episodes of the `chosen` envs, and replace their rows of the observation and the `records`."""
+        status = (call or self._reset)(self.count, len(chosen), chosen=chosen, observation=observation, **self.records)
         if status:
             self._fail(status)
 
@@ -193,8 +203,7 @@ class Simulation:
 
     def _step_with_more_arrays(self, count: int, length: int, **arrays: Any) -> int:
         if self._records:
-            envs = count if self.batched else None
-            self.records = {name: np.empty(each.shape(envs, 0), each.dtypes[0]) for name, each in self._records.items()}
+            self._make_records()
             arrays |= self.records
         if not len(self.queue):
             return self._step(count, length, **arrays)
@@ -202,6 +211,10 @@ class Simulation:
         if not status & Status.BAD_ACTION:
             self.queue_start = (self.queue_start + 1) % len(self.queue)
         return status
+
+    def _make_records(self) -> None:
+        envs = self.count if self.batched else None
+        self.records = {name: np.empty(each.shape(envs, 0), each.dtypes[0]) for name, each in self._records.items()}
 
     def _fail(self, status: int) -> NoReturn:
         self.started = False
@@ -230,7 +243,7 @@ class Simulation:
 
     def set_params(self, changes: Mapping[str, Any]) -> None:
         nominal = self.model_with(self.nominal.values, changes)
-        check_randomize(nominal, self.options)
+        check_draws(nominal, self.options)
         present = self.model_with(self.parameter_values(), changes) if "renews_plant" in self.stages else nominal
         self.nominal = nominal
         self.tables["plant"] = Table(self.tables["plant"].layout, self.count, plant_fields(present))
@@ -241,16 +254,28 @@ class Simulation:
 
     def set_options(self, changes: Mapping[str, Any]) -> None:
         options: Options = changed_options(self.system, self.options, changes)
-        check_randomize(self.nominal, options)
+        check_draws(self.nominal, options)
+        if options.push != self.options.push:
+            self._keep_timed_pushes(len(lookups_for(self.task, options).push_steps))
         self.stages |= stages_needed(options)
-        if changes.keys() - {"randomize"}:
+        if changes.keys() - {"randomize", "start"}:
             self.stages |= {"renews_conditions"}
         self.options = options
         self.connect()
 
+    def _keep_timed_pushes(self, places: int) -> None:
+        """Move the steps that episodes under way still wait for that many places on, behind a new list."""
+        episode = self.tables["episode"]
+        indices, is_waiting = episode.read("push_index"), episode.read("push_step") > 0
+        self.earlier_pushes = np.zeros(0)
+        if is_waiting.any():
+            last = int(indices[is_waiting].max())
+            self.earlier_pushes = self._push_steps[: last + np.argmin(self._push_steps[last:]) + 1]
+            episode.write("push_index", indices + places)
+
     def __getstate__(self) -> dict[str, Any]:
-        made = ("system", "count", "batched", "options", "task", "nominal", "named")
-        played = ("started", "seeded", "seedings", "stages", "queue", "queue_start")
+        made = ("system", "count", "batched", "options", "task", "nominal", "selection")
+        played = ("started", "seeded", "seedings", "stages", "queue", "queue_start", "earlier_pushes")
         tables = {name: self.tables[name].read_all() for name in STATE_TABLES}
         return {name: getattr(self, name) for name in (*made, *played)} | {"tables": tables}
 

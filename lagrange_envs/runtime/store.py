@@ -12,7 +12,7 @@ from lagrange_envs.compiler.kernel import vector_bytes
 from lagrange_envs.compiler.table import Layout, Table
 from lagrange_envs.episode.options import Options
 from lagrange_envs.episode.setup import conditions_for, settings_for
-from lagrange_envs.episode.state import Conditions, Plant, Settings, Setup, State, Structure, seeded_state
+from lagrange_envs.episode.state import Conditions, Lookups, Plant, Settings, Setup, State, Structure, seeded_state
 from lagrange_envs.physics.equations import Equations
 from lagrange_envs.physics.parameters import default_values
 from lagrange_envs.tasks import Task
@@ -35,7 +35,8 @@ def make_tables(
     """`given` holds the `shared_fields`, and those of any other table that is not to be blank."""
     equations = task.equations
     blank = Plant(equations.Params(*default_values(equations)), 1.0)
-    setup = Setup(task, structure, Settings(**given["settings"]), blank, Conditions(**given["next_conditions"]))
+    settings, conditions = Settings(**given["settings"]), Conditions(**given["next_conditions"])
+    setup = Setup(task, structure, settings, blank, conditions, Lookups([], [], []))
     own = state_fields(equations, seeded_state(setup, 0))
     own |= {"nominal": own["plant"], "wanted": {"state": np.zeros(2 * len(equations.JOINTS)), "goal": np.zeros(2)}}
     layouts = {name: Layout.like(fields, precision, width) for name, fields in own.items()}

@@ -9,15 +9,17 @@ from numpy.typing import ArrayLike
 
 from lagrange_envs.envs.base import info_of_env
 from lagrange_envs.envs.task_view import TaskView
-from lagrange_envs.envs.vector import LagrangeVectorEnv
+from lagrange_envs.envs.vector import LagrangeVectorEnv, unmasked
 from lagrange_envs.errors import check_mapping, check_number
 from lagrange_envs.runtime.model import Model
 
 
 def attribute(batch: LagrangeVectorEnv, name: str, envs: list[int]) -> list[Any]:
     value = getattr(batch, f"single_{name}" if name in ("observation_space", "action_space") else name)
-    if name in ("state", "goal", "time"):
+    if name in ("state", "goal", "time", "action_delay"):
         return _rows(value, envs)
+    if name == "drawn":
+        return [info_of_env(value, env) for env in envs]
     if name in SPLIT_METHODS:
         return [functools.partial(_call_on_env, batch, name, env) for env in envs]
     if isinstance(value, Model):
@@ -26,7 +28,8 @@ def attribute(batch: LagrangeVectorEnv, name: str, envs: list[int]) -> list[Any]
         weights = np.column_stack([np.broadcast_to(w, batch.num_envs) for w in value.cost_weights.values()])
         models = attribute(batch, "model", envs)
         return [
-            TaskView(value.name, value.definition, model, weights[env]) for env, model in zip(envs, models, strict=True)
+            TaskView(value.name, value.definition, model, weights[env], info_of_env(value.drawn, env))
+            for env, model in zip(envs, models, strict=True)
         ]
     return [value for _ in envs]
 
@@ -49,14 +52,19 @@ def _goal_at(batch: LagrangeVectorEnv, envs: list[int], times: ArrayLike) -> lis
     return _rows(batch.goal_at(times), envs)
 
 
+def _goal_ahead(batch: LagrangeVectorEnv, envs: list[int], seconds: ArrayLike) -> list[Any]:
+    return _rows(batch.goal_ahead(seconds), envs)
+
+
 def _render(batch: LagrangeVectorEnv, envs: list[int]) -> list[Any]:
     return _rows(batch.render(), envs)
 
 
 def _reset(batch: LagrangeVectorEnv, envs: list[int], *, seed: Any = None, options: Any = None) -> list[Any]:
     options = check_mapping("reset's options", options, ("state", "goal"))
-    observations, _ = batch.reset(seed=[seed] * batch.num_envs, options=options | {"reset_mask": _mask(batch, envs)})
-    return [(info_of_env({"observation": observations}, env)["observation"], {}) for env in envs]
+    observations, info = batch.reset(seed=[seed] * batch.num_envs, options=options | {"reset_mask": _mask(batch, envs)})
+    both = {"observation": observations, "info": unmasked(info)}
+    return [tuple(info_of_env(both, env).values()) for env in envs]
 
 
 def _set_options(batch: LagrangeVectorEnv, envs: list[int], /, **options: Any) -> list[None]:
@@ -79,6 +87,7 @@ def _set_params(batch: LagrangeVectorEnv, envs: list[int], /, **values: Any) -> 
 
 SPLIT_METHODS: dict[str, Callable[..., list[Any]]] = {
     "goal_at": _goal_at,
+    "goal_ahead": _goal_ahead,
     "render": _render,
     "reset": _reset,
     "set_options": _set_options,

@@ -1,7 +1,7 @@
 """A batch in the form of stable-baselines3's `VecEnv`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import compress
 from typing import Any
 
@@ -11,7 +11,7 @@ from gymnasium.vector import AutoresetMode
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
 from lagrange_envs.envs.base import info_of_env
-from lagrange_envs.envs.vector import LagrangeVectorEnv
+from lagrange_envs.envs.vector import LagrangeVectorEnv, unmasked
 from lagrange_envs.episode.options import MAX_ENVS
 from lagrange_envs.errors import check_integer, check_mapping
 from lagrange_envs.sb3 import members
@@ -52,7 +52,8 @@ class LagrangeVecEnv(VecEnv):
         if any(self._options):
             observations = self._reset_with_options()
         else:
-            observations, _ = self.batch.reset(seed=self._seeds)
+            observations, info = self.batch.reset(seed=self._seeds)
+            self._note_resets(info, range(self.num_envs))
         self._reset_seeds()
         self._reset_options()
         return observations
@@ -69,8 +70,14 @@ class LagrangeVecEnv(VecEnv):
             mask = np.array([own == group for own in keys])
             rows = [wishes[env if chosen else mask.argmax()] for env, chosen in enumerate(mask)]
             options = {key: [row[key] for row in rows] for key in group}
-            observations, _ = self.batch.reset(seed=self._seeds, options=options | {"reset_mask": mask})
+            observations, info = self.batch.reset(seed=self._seeds, options=options | {"reset_mask": mask})
+            self._note_resets(info, np.flatnonzero(mask))
         return observations
+
+    def _note_resets(self, info: Mapping[str, Any], envs: Iterable[int]) -> None:
+        if extras := self._extras(info):
+            for env in envs:
+                self.reset_infos[env] = info_of_env(extras, env)
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
@@ -84,6 +91,7 @@ class LagrangeVecEnv(VecEnv):
             for env in np.flatnonzero(~dones).tolist():
                 infos[env] |= info_of_env(extras, env)
         if "final_info" in info:
+            self._note_resets(info, np.flatnonzero(dones))
             final = info["final_info"]
             extras = self._extras(final)
             # An episode that max_episode_steps cut short has no verdict, but VecMonitor needs one for each.
@@ -98,7 +106,7 @@ class LagrangeVecEnv(VecEnv):
 
     def _extras(self, info: Mapping[str, Any]) -> dict[str, Any]:
         """What `extra_info` asked for, with a row for each env."""
-        return _unmasked({name: info[name] for name in self.batch.options.extra_info if name in info})
+        return unmasked({name: info[name] for name in self.batch.options.extra_info if name in info})
 
     def get_images(self) -> Sequence[np.ndarray | None]:
         return self.env_method("render")
@@ -158,11 +166,3 @@ class LagrangeVecEnv(VecEnv):
 
     def _chosen(self, indices: VecEnvIndices) -> list[int]:
         return [range(self.num_envs)[index] for index in self._get_indices(indices)]
-
-
-def _unmasked(info: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        name: _unmasked(rows) if isinstance(rows, dict) else rows
-        for name, rows in info.items()
-        if not name.startswith("_")
-    }

@@ -17,10 +17,9 @@ from lagrange_envs.compiler.trees import leaves, with_leaves
 Values = dict[Any, Any]
 
 
-def run(function: Callable[..., Any], arguments: Sequence[Any], precision: str) -> Any:
-    """`function(*arguments)`, for trees of arrays that broadcast."""
+def run(function: Callable[..., Any], arguments: Sequence[Any], precision: str, shape: tuple[int, ...]) -> Any:
+    """`function(*arguments)`, for trees of arrays that broadcast to `shape`, and lookups."""
     result, inputs = recorded(function, arguments)
-    shape = jnp.broadcast_shapes(*(value.shape for value in inputs.values()))
     return with_leaves(result, _Runner(Schedule(leaves(result)), precision, shape).run(leaves(result), inputs))
 
 
@@ -32,6 +31,7 @@ class _Runner:
         self._special: dict[str, Callable[..., Any]] = {
             "where": jnp.where,
             "shift_right": jax.lax.shift_right_logical,
+            "take": lambda lookup, index: jnp.take(lookup[1:], index.astype(jnp.int32), mode="clip"),
             "to_real": lambda number: number,
             "to_float32": lambda number: number.astype(jnp.float32),
             "resolution": lambda number: jnp.finfo(precision).eps,

@@ -5,7 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_envs.compiler.arguments import Argument, Array, Chosen, Slot, StepIndex, WrongArgument, arrays_among
+from lagrange_envs.compiler.arguments import (
+    Argument,
+    Array,
+    Chosen,
+    Lookup,
+    Slot,
+    StepIndex,
+    WrongArgument,
+    arrays_among,
+)
 from lagrange_envs.compiler.program import Function, call_on_slots, has_steps
 from lagrange_envs.compiler.table import Table
 
@@ -63,6 +72,8 @@ class Memory:
     def read(self, slot: Slot) -> Any:
         if isinstance(self._arguments[slot.argument], StepIndex):
             return np.int64(self.step)
+        if isinstance(self._arguments[slot.argument], Lookup):
+            return self._arrays[slot.argument] if slot.argument in self._arrays else self._tables[slot.argument].memory
         if slot.argument not in self._tables and slot.argument not in self._arrays:
             return self._carried.get(slot, np.zeros(len(self.envs)))
         array, index = self._place(slot)

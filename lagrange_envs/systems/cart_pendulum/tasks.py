@@ -8,6 +8,7 @@ from lagrange_envs.ops import Number, Vector, cos, sqrt, wrap
 from lagrange_envs.physics.equations import Params
 from lagrange_envs.system import System
 from lagrange_envs.systems.cart_pendulum import equations
+from lagrange_envs.systems.cart_pendulum.scenarios import SCENARIOS
 from lagrange_envs.systems.cart_pendulum.scene import CartPendulumScene
 from lagrange_envs.tasks import Moment, Random, Start, Task, away_from_upright
 
@@ -74,4 +75,4 @@ class Balance(SwingUp):
         return [*super().limits(now), (wrap(now.q[1]), FALLEN)]
 
 
-SYSTEM = System(equations, {"swingup": SwingUp, "balance": Balance}, CartPendulumScene)
+SYSTEM = System(equations, {"swingup": SwingUp, "balance": Balance}, CartPendulumScene, SCENARIOS)

@@ -7,6 +7,7 @@ from lagrange_envs.ops import Number, Vector, clip, norm
 from lagrange_envs.physics.equations import Params
 from lagrange_envs.system import System
 from lagrange_envs.systems.excavator import equations
+from lagrange_envs.systems.excavator.scenarios import SCENARIOS
 from lagrange_envs.systems.excavator.scene import ExcavatorScene
 from lagrange_envs.tasks import Random, Reach, Start, Track
 
@@ -70,4 +71,4 @@ def ease(time: Number, begin: float, end: float) -> Number:
     return s**3 * (10 + s * (6 * s - 15))
 
 
-SYSTEM = System(equations, {"dig": Dig, "reach": ExcavatorReach}, ExcavatorScene)
+SYSTEM = System(equations, {"dig": Dig, "reach": ExcavatorReach}, ExcavatorScene, SCENARIOS)

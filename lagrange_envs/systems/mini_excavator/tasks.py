@@ -8,6 +8,7 @@ from lagrange_envs.physics.equations import Params
 from lagrange_envs.system import System
 from lagrange_envs.systems.excavator.tasks import WEIGHTS, ExcavatorReach, ease, full_reach
 from lagrange_envs.systems.mini_excavator import equations
+from lagrange_envs.systems.mini_excavator.scenarios import SCENARIOS
 from lagrange_envs.systems.mini_excavator.scene import MiniExcavatorScene
 from lagrange_envs.tasks import Moment, Random, Start, Track
 
@@ -69,4 +70,4 @@ def _pose(p: Params, tip: Vector, heading: Number) -> Vector:
     return [lift, bend, heading - lift - bend]
 
 
-SYSTEM = System(equations, {"grade": Grade, "reach": ExcavatorReach}, MiniExcavatorScene)
+SYSTEM = System(equations, {"grade": Grade, "reach": ExcavatorReach}, MiniExcavatorScene, SCENARIOS)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from lagrange_envs.rendering import labels
 from lagrange_envs.rendering.glyphs import force_arrow, link_outline, pin, torque_arrow
-from lagrange_envs.rendering.palette import AMBER, BLUE, COORDINATE, INK, MIST, SILVER, SLATE, STEEL
+from lagrange_envs.rendering.palette import AMBER, BLUE, COORDINATE, INK, MIST, OBSTACLE, SILVER, SLATE, STEEL
 from lagrange_envs.rendering.scene import Params, Pose, Scene
 from lagrange_envs.rendering.shapes import Bar, Bounds, Curve, Disc, Polygon, Shape
 
@@ -40,6 +40,9 @@ class RPRArmScene(Scene):
         heading = base + params["slide_angle"]
         along = rect(1, heading)
         across = 1j * width * along
+
+        if {"disc_x", "disc_y", "disc_radius"} <= pose.drawn.keys():
+            yield Disc(complex(pose.drawn["disc_x"], pose.drawn["disc_y"]), pose.drawn["disc_radius"], OBSTACLE)
 
         stops = mouth + params["slide_min"] * along, mouth + params["slide_max"] * along
         yield Curve(stops, STEEL)

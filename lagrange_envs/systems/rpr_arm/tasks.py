@@ -1,7 +1,9 @@
-"""Reach a point, or follow one."""
+"""Reach a point, follow one, or reach one past a disc."""
 
 from lagrange_envs.system import System
 from lagrange_envs.systems.rpr_arm import equations
+from lagrange_envs.systems.rpr_arm.avoid import Avoid
+from lagrange_envs.systems.rpr_arm.scenarios import SCENARIOS
 from lagrange_envs.systems.rpr_arm.scene import RPRArmScene
 from lagrange_envs.tasks import Reach, Track
 
@@ -19,4 +21,4 @@ class ArmTrack(Track):
     tolerance = 0.03
 
 
-SYSTEM = System(equations, {"reach": ArmReach, "track": ArmTrack}, RPRArmScene)
+SYSTEM = System(equations, {"reach": ArmReach, "track": ArmTrack, "avoid": Avoid}, RPRArmScene, SCENARIOS)

@@ -8,7 +8,7 @@ from lagrange_envs.compiler.backends.numba.assembly import Assembly, Value, cons
 from lagrange_envs.compiler.backends.numba.effects import Effect, effects_of
 from lagrange_envs.compiler.backends.numba.memory import Memory
 from lagrange_envs.compiler.backends.numba.nodes import NodeWriter
-from lagrange_envs.compiler.graph import PER_BLOCK, PER_STEP, Node
+from lagrange_envs.compiler.graph import PER_BLOCK, PER_STEP
 from lagrange_envs.compiler.program import Program, has_steps
 from lagrange_envs.compiler.schedule import Schedule
 
@@ -37,7 +37,7 @@ class FunctionWriter:
         self.roots = [root for effect in self.effects for root in effect.roots]
         self.schedule = Schedule(self.roots)
         self.memory = Memory(self.code, program, self.code.cast("inttoptr", FRAME, "ptr"))
-        self.nodes = NodeWriter(self.code, self.schedule, self.memory.lanes, program.precision, self._read)
+        self.nodes = NodeWriter(self.code, self.schedule, self.memory, program.precision)
         self._status = self.code.stack(8)
         self.code.store(self._status, constant(0))
 
@@ -99,9 +99,6 @@ class FunctionWriter:
 
     def _raise(self, flags: Value) -> None:
         self.code.store(self._status, self.code.binary("or", self.code.load(self._status, "i64"), flags))
-
-    def _read(self, node: Node) -> Value:
-        return self.memory.read(node.detail, self.nodes.elements[node.kind], node.varies)
 
     def _apply(self, effects: Sequence[Effect]) -> None:
         """All is computed before anything is stored, so a table can be both read and written."""

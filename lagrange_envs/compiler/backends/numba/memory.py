@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from lagrange_envs.compiler.arguments import Array, Carried, Chosen, Slot
-from lagrange_envs.compiler.backends.numba.assembly import ELEMENTS, Assembly, Value, constant
+from lagrange_envs.compiler.arguments import Array, Carried, Chosen, Lookup, Slot
+from lagrange_envs.compiler.backends.numba.assembly import ELEMENTS, SUFFIXES, Assembly, Value, constant
 from lagrange_envs.compiler.backends.numba.driver import COUNT, FRAME_HEADER, GENERAL, LENGTH
 from lagrange_envs.compiler.program import Program, dtype_of
 from lagrange_envs.compiler.table import CACHE_LINE, Layout
@@ -65,6 +65,8 @@ class Memory:
         stored = ELEMENTS[dtype_of(self.arguments, slot)]
         if isinstance(argument, Carried):
             return code.load(self._carried_place(slot), element, self.lanes)
+        if isinstance(argument, Lookup):
+            return code.load(self._addresses[slot.argument], stored)
         if not isinstance(argument, Layout | Array):
             return self.step
         if not varies:
@@ -78,6 +80,18 @@ class Memory:
         if self.lanes is None:
             return code.lane(rows, slot.column)
         return code.shuffle(rows, rows, range(slot.column, size * self.width, size))
+
+    def take(self, lookup: str, last: Value, index: Value) -> Value:
+        """`last` is what `read` gives for the lookup. Any index, NaN too, is kept within the entries."""
+        code, (element, lanes, _) = self.code, index
+        index = code.select(code.binary("fcmp olt", index, last), index, last)
+        index = code.select(code.binary("fcmp ogt", index, 0), index, constant(0, element, lanes))
+        place = code.binary("add", code.cast("fptosi", index, "i32"), 1)
+        pointer = code.compute("ptr", lanes, f"getelementptr {element}, {self._addresses[lookup]}, {place}")
+        if lanes is None:
+            return code.load(pointer, element)
+        rest = constant(1, "i32"), constant(1, "i1", lanes), constant(0, element, lanes)
+        return code.call(f"llvm.masked.gather.v{lanes}{SUFFIXES[element]}.v{lanes}p0", element, lanes, pointer, *rest)
 
     def write(self, values: Mapping[Slot, Value]) -> None:
         """An array's columns must all come at once."""

@@ -1,9 +1,10 @@
 """Writes a lowered graph's nodes as LLVM instructions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from lagrange_envs.compiler.backends.numba.assembly import ELEMENTS, Assembly, Value, constant
+from lagrange_envs.compiler.backends.numba.memory import Memory
 from lagrange_envs.compiler.backends.numba.tape import Tape
 from lagrange_envs.compiler.graph import Loop, Node, kind_of
 from lagrange_envs.compiler.kinds import Kind
@@ -38,10 +39,8 @@ CASTS = {"to_real": "sitofp", "narrow": "trunc", "reinterpret": "bitcast"}
 class NodeWriter:
     """A node that varies is a vector of `lanes`, or a scalar if that is None."""
 
-    def __init__(
-        self, code: Assembly, schedule: Schedule, lanes: int | None, precision: str, read: Callable[[Node], Value]
-    ) -> None:
-        self.code, self.schedule, self.lanes, self._read = code, schedule, lanes, read
+    def __init__(self, code: Assembly, schedule: Schedule, memory: Memory, precision: str) -> None:
+        self.code, self.schedule, self.lanes, self._memory = code, schedule, memory.lanes, memory
         bits = "i64" if precision == "float64" else "i32"
         self.elements = {Kind.BOOLEAN: "i1", Kind.INTEGER: "i64", Kind.BITS: bits, Kind.REAL: ELEMENTS[precision]}
         self.values: dict[Node, Value] = {}
@@ -50,7 +49,7 @@ class NodeWriter:
         """Where to go in place of taking an unlikely branch."""
         self._exits: list[Value] = []
         recalled = {node.args[0]: None for node in schedule.nodes if node.op == "recall"}
-        self.tapes = {carry: Tape(code, self.elements[carry.kind], lanes) for carry in recalled}
+        self.tapes = {carry: Tape(code, self.elements[carry.kind], self.lanes) for carry in recalled}
 
     def run(self, roots: Sequence[Any]) -> None:
         for node in self.schedule.order(roots, self.values):
@@ -78,7 +77,7 @@ class NodeWriter:
     def _operation(self, node: Node) -> Value:
         code, op = self.code, node.op
         if op == "input":
-            return self._read(node)
+            return self._memory.read(node.detail, self.elements[node.kind], node.varies)
         if op == "recall":
             return self.tapes[node.args[0]].read(self.value(node.args[2], True))
         if op == "where":
@@ -91,6 +90,8 @@ class NodeWriter:
             return code.intrinsic(INTRINSICS[op], *operands)
         if op in CASTS:
             return code.cast(CASTS[op], first, self.elements[node.kind])
+        if op == "take":
+            return self._memory.take(node.args[0].detail.argument, *operands)
         if op == "variable":
             return first
         if op == "to_float32":

@@ -1,0 +1,8 @@
+"""Named sets of options. They are pinned like the ids: a change needs a new name."""
+
+from lagrange_envs.systems.excavator import equations
+from lagrange_envs.systems.realistic import realistic
+
+SCENARIOS = {
+    "realistic": realistic(equations, (15000.0, 9200.0, 4000.0), force=6000.0, time=4.0),
+}
