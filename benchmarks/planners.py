@@ -1,11 +1,13 @@
-"""How long the planners take to decide, and iLQR beside CasADi with IPOPT.
+"""How long the planners take to decide, and iLQR beside CasADi's Fatrop, which needs a C compiler.
 
 OMP_NUM_THREADS=1 python -m benchmarks.planners
 """
 
 import argparse
+import contextlib
+import tempfile
 import warnings
-from typing import Any
+from typing import Any, ClassVar
 
 import casadi
 import numpy as np
@@ -16,7 +18,6 @@ from lagrange_envs.control import Situation
 from lagrange_envs.control.designs import Indices
 from lagrange_envs.control.ilqr import ILQR
 from lagrange_envs.control.kernels import LIMIT_SCALE, SOFT_LIMIT
-from lagrange_envs.control.problem import extended
 from lagrange_envs.evaluation import Report
 from lagrange_envs.physics.equations import on_all_joints
 from lagrange_envs.registry import find_system
@@ -26,40 +27,40 @@ warnings.filterwarnings("ignore", r"\s*casadi: a numpy function", FutureWarning)
 
 CART, SYSTEMS = "CartPendulum-v0", ("CartPendulum-v0", "RPRArm-v0", "Excavator-v0")
 FIRST_SEED = 1_000_000
-# IPOPT's settings for a warm start, and a loose tolerance, which is faster and costs nothing here.
-IPOPT: dict[str, Any] = {
-    "print_level": 0,
-    "sb": "yes",
-    "tol": 1e-3,
-    "mu_init": 1e-6,
-    "warm_start_init_point": "yes",
-    "warm_start_bound_push": 1e-6,
-    "warm_start_mult_bound_push": 1e-6,
+# Generated code, and a loose tolerance, which costs nothing here. Expanding the map over the stages would be slower.
+FATROP: dict[str, Any] = {
+    "structure_detection": "auto",
+    "jit": True,
+    "compiler": "shell",
+    "jit_options": {"flags": ["-O2", "-march=native"], "cleanup": False},
+    "print_time": False,
+    "calc_lam_p": False,
+    "fatrop": {"print_level": 0, "tol": 1e-3, "mu_init": 1e-4},
 }
 
 
-class Ipopt(ILQR):
-    """iLQR's problem by multiple shooting, warm-started in primal and dual, for a single env without stops.
+class Fatrop(ILQR):
+    """iLQR's problem by multiple shooting, warm-started, for a single env without stops.
 
     It starts each episode from iLQR's first plan, so that it does not lose by a worse local minimum.
     """
 
     batched = False
-    solver: Any = None
+    solvers: ClassVar[dict[int, Any]] = {}
 
     def begin_envs(self, situation: Situation, envs: Indices) -> None:
         super().begin_envs(situation, envs)
         problem = self.problems[0]
-        self.solver = self.solver or self._build(problem.steps)
-        self.bounds = np.tile([np.inf] * problem.size + [1.0] * problem.driven, problem.steps)
-        self.multipliers = [np.zeros_like(self.plans[0]), np.zeros((problem.steps, problem.size))]
+        if problem.steps not in self.solvers:
+            self.solvers[problem.steps] = self._build(problem.steps)
+        knot = [np.inf] * problem.size + [1.0] * problem.driven
+        self.bounds = np.concatenate([np.tile(knot, problem.steps), knot[: problem.size]])
 
     def decide(self, situation: Situation) -> Floats:
-        of_bounds, of_dynamics = self.multipliers
-        guess = {"x0": self.plans[0].ravel(), "lam_x0": of_bounds.ravel(), "lam_g0": of_dynamics.ravel()}
-        result = self.solver(**guess, p=situation.state[0], lbx=-self.bounds, ubx=self.bounds, lbg=0, ubg=0)
-        knots, *multipliers = (result[name].full().reshape(len(of_bounds), -1) for name in ("x", "lam_x", "lam_g"))
-        self.plans, self.multipliers = [knots], [extended(rows, len(rows) + 1)[1:] for rows in multipliers]
+        plan, size = self.plans[0], self.problems[0].size
+        guess = np.concatenate([plan.ravel(), plan[-1, :size]])
+        result = self.solvers[len(plan)](x0=guess, p=situation.state[0], lbx=-self.bounds, ubx=self.bounds, lbg=0, ubg=0)
+        self.plans = [result["x"].full()[:-size].reshape(plan.shape)]
         return self.next_efforts()
 
     def stage(self) -> casadi.Function:
@@ -86,11 +87,17 @@ class Ipopt(ILQR):
 
     def _build(self, steps: int) -> Any:
         stage = self.stage()
-        knots, start = casadi.SX.sym("knots", stage.size1_in(0), steps), casadi.SX.sym("start", stage.size1_out(0))
-        states, costs = stage.map(steps)(knots)
-        gaps = knots[: start.numel(), :] - casadi.horzcat(start, states[:, :-1])
-        problem = {"x": casadi.vec(knots), "p": start, "f": casadi.sum2(costs), "g": casadi.vec(gaps)}
-        return casadi.nlpsol("mpc", "ipopt", problem, {"print_time": False, "calc_lam_p": False, "ipopt": IPOPT})
+        size = stage.size1_out(0)
+        knots, start = casadi.MX.sym("knots", stage.size1_in(0) * steps + size), casadi.MX.sym("start", size)
+        stages = casadi.reshape(knots[:-size], -1, steps)
+        states, costs = stage.map(steps)(stages)
+        gaps = casadi.horzcat(stages[:size, 1:], knots[-size:]) - states
+        # Fatrop finds the stages if the first one's own constraint follows its gap.
+        constraints = casadi.vertcat(gaps[:, 0], stages[:size, 0] - start, casadi.vec(gaps[:, 1:]))
+        problem = {"x": knots, "p": start, "f": casadi.sum2(costs), "g": constraints}
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):  # it writes its C there
+            options = FATROP | {"equality": [True] * constraints.numel(), "jit_cleanup": False}
+            return casadi.nlpsol("mpc", "fatrop", problem, options)
 
 
 def timed(id: str, task: str, controller: Any, episodes: int) -> Report:
@@ -105,9 +112,9 @@ def row(report: Report) -> list[Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--episodes", type=int, default=4, help="of each planner on each task")
-    parser.add_argument("--peer-episodes", type=int, default=20, help="of iLQR and of IPOPT on the swing-up")
+    parser.add_argument("--peer-episodes", type=int, default=20, help="of iLQR and of Fatrop on the swing-up")
     arguments = parser.parse_args()
-    pair = [timed(CART, "swingup", controller, arguments.peer_episodes) for controller in ("ilqr", Ipopt)]
+    pair = [timed(CART, "swingup", controller, arguments.peer_episodes) for controller in ("ilqr", Fatrop)]
     others = [
         timed(id, task, name, arguments.episodes)
         for id in SYSTEMS
@@ -119,7 +126,7 @@ def main() -> None:
     print(tabulate(map(row, pair + others), headers, "github", ("", "", "", ".0%", ".5g", ".2f", ".2f")))
     (cost, median, p99), peer = (np.array(row(report)[-3:]) for report in pair)
     print(
-        f"\niLQR against IPOPT: {peer[1] / median:.1f} times as fast at the median, {peer[2] / p99:.1f} at the "
+        f"\niLQR against Fatrop: {peer[1] / median:.1f} times as fast at the median, {peer[2] / p99:.1f} at the "
         f"99th percentile, at a closed-loop cost that differs by {cost / peer[0] - 1:+.2%}."
     )
 

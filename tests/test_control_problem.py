@@ -6,15 +6,17 @@ import pytest
 from scipy.optimize import minimize
 from support import ARM, CART, EXCAVATOR
 
+from lagrange_envs.control.designs import Brief
 from lagrange_envs.control.problem import Problem
 
 
 def posed(id, steps):
     envs = gym.make_vec(id, 2)
     envs.reset(seed=3)
-    problem = Problem(envs.task.definition, envs.model, envs.task.cost_weights, steps)
+    problem = Problem(Brief(envs.task.definition, envs.model, envs.task.cost_weights), steps)
     goal = None if envs.goal is None else envs.goal[0]
-    problem.pose(envs.state[0], 0 if goal is None else goal, 0)
+    problem.pose(envs.state[0])
+    problem.aim(0 if goal is None else goal, 0)
     return envs, problem, goal
 
 

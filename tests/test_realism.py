@@ -166,7 +166,7 @@ def test_a_history_leaves_goals_single_and_a_masked_reset_leaves_the_other_histo
     envs = started(ARM, 3, observation="goal_dict", history=2)
     before = envs.step(envs.action_space.sample())[0]
     after = envs.reset(options={"reset_mask": np.array([True, False, False])})[0]
-    assert [rows.shape[1] for rows in after.values()] == [2, 2, 20]
+    assert [rows.shape[1] for rows in after.values()] == [2, 2, 16]
     assert_same(after["observation"][1:], before["observation"][1:])
     assert_same(*np.split(after["observation"][0], 2))
 

@@ -14,22 +14,25 @@ from lagrange_envs.control.observer import Observer, Situation
 from lagrange_envs.runtime.model import Floats, Model
 from lagrange_envs.tasks import Task
 
+ADAPTATION = 0.8
+
 
 class Controller:
     """A subclass defines `decide`, and `begin_envs` or `begin` if it has gains to compute or memory to clear.
 
     `model` is "nominal", "true" (an oracle that reads the plant's at each reset) or a Model. `filtered` puts
     a Kalman filter in front: by default, when the env has sensor noise or does not show every rate.
+    `adaptation` is the time in seconds in which the estimate of a steady load settles; with `math.inf` it stays zero.
     """
 
     batched = True
     """Tells `evaluate` that one controller can serve a batch."""
 
-    def __init__(self, env: Any, model: Model | str = "nominal", filtered: bool | None = None) -> None:
+    def __init__(self, env: Any, model: Model | str = "nominal", filtered: bool | None = None, adaptation: float = ADAPTATION) -> None:
         self._connection = connection = Connection(env, model)
         self.env, self.count, self.dt = connection.env, connection.count, connection.env.dt
         self.model = connection.model
-        self._observer = Observer(connection, filtered)
+        self._observer = Observer(connection, filtered, adaptation)
         self.filter: ExtendedKalmanFilter | None = None
         """The one in front, from the first decision that needs it."""
         self._episode_watch = EpisodeWatch(self.env)

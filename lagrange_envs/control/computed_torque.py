@@ -4,12 +4,16 @@ import numpy as np
 
 from lagrange_envs.control.joint_space import JointSpaceController
 from lagrange_envs.control.models import joint_damping
+from lagrange_envs.control.observer import Situation
 from lagrange_envs.episode.servo import friction_to_meet, stoppable_speed
 from lagrange_envs.runtime.model import Floats
 
 
 class ComputedTorque(JointSpaceController):
-    """Cancels the dynamics, friction and the soil, so that each joint's error decays as if critically damped."""
+    """Cancels the dynamics, friction, soil and load, so that each joint's error decays as if critically damped."""
+
+    def decide(self, situation: Situation) -> Floats:
+        return super().decide(situation) - situation.load
 
     def track(self, q: Floats, qd: Floats, pose: Floats, rates: Floats) -> Floats:
         model, error, bandwidth = self.model, pose - q, min(self.bandwidth, 0.4 / self.dt)

@@ -1,18 +1,17 @@
 """Swing-up of a pole on a cart by pumping its energy."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from lagrange_envs.control.designs import Indices
+from lagrange_envs.control.designs import Brief, Indices
 from lagrange_envs.control.lqr import LQR
 from lagrange_envs.control.models import halves, joint_ranges
 from lagrange_envs.control.observer import Situation
 from lagrange_envs.control.operating_point import OperatingPoint
 from lagrange_envs.control.unwrapping import unwrapped_env
 from lagrange_envs.errors import check_number
-from lagrange_envs.runtime.model import Floats, Model
+from lagrange_envs.runtime.model import Floats
 
 HALF_TURN = np.array([0.0, np.pi])
 CATCH_ANGLE = 0.5
@@ -63,12 +62,12 @@ class EnergyShaping(LQR):
         acceleration = self._most * (self.pumping * surplus * direction).clip(-1, 1)
         acceleration -= spring * (spring * x + 1.4 * speed)
         force = bias[:, 0] + mass[:, 0, 0] * acceleration - coupling * (bias[:, 1] + coupling * acceleration) / inertia
-        return np.where((np.abs(angle) < self._catch)[:, None], self._feedback(deviation), force[:, None])
+        return np.where((np.abs(angle) < self._catch)[:, None], self._feedback(deviation, situation.load), force[:, None])
 
-    def _operating_point(self, model: Model, weights: Mapping[str, float]) -> OperatingPoint:
+    def _operating_point(self, brief: Brief) -> OperatingPoint:
         if not self._connection.periodic[1]:
             raise ValueError("EnergyShaping needs a periodic pole, as it may come up on either side. Use lqr or ilqr.")
-        point = super()._operating_point(model, weights)
+        model, point = brief.model, super()._operating_point(brief)
         q, still = halves(point.state)
         if model.energy(q, still) <= model.energy(q + HALF_TURN, still):
             raise ValueError("EnergyShaping needs gravity that pulls the pole away from its goal. Use ilqr or mppi.")

@@ -7,7 +7,7 @@ import numpy as np
 from lagrange_envs.control.designs import Indices
 from lagrange_envs.control.observer import Situation
 from lagrange_envs.control.planner import Planner, smooth_noise
-from lagrange_envs.control.problem import Plan, Problem, extended
+from lagrange_envs.control.problem import LEAST_DAMPING, Plan, Problem, extended
 from lagrange_envs.errors import check_integer
 from lagrange_envs.runtime.model import Floats
 
@@ -15,16 +15,22 @@ TOLERANCE = 1e-3
 FRESH_ITERATIONS, CANDIDATES, CORNERS = 6, 16, 4
 CHALLENGE_INTERVAL = 5
 """In decisions."""
+AGREEMENT, CONFIRMATIONS = 0.01, 2
+"""A plan that arrives is left in peace once this many others have come within this share of its cost."""
+CAUTION = 0.02
+"""The weight on changing the plan if the delay is drawn. Full gain would ring when the delay is not as assumed."""
+STUCK = 0.8
+"""A plan gets nowhere if it ends with this share of its largest error."""
 
 
 class ILQR(Planner):
     """Improves the last plan by up to `iterations` Gauss–Newton steps at each decision.
 
     iLQR finds a local minimum. So an episode begins with the best of `starts` plans, and while the plan is
-    anywhere outside the task's tolerance, fresh random ones challenge it.
+    outside the task's tolerance, fresh random ones challenge it. A plan that gets nowhere is made longer.
     """
 
-    swings, seconds = 2.0, 0.64
+    swings, seconds, stretch = 2.0, 0.64, 4
 
     def __init__(self, env: Any, iterations: int = 4, starts: int | None = None, **common: Any) -> None:
         super().__init__(env, **common)
@@ -32,32 +38,63 @@ class ILQR(Planner):
         n, m = self.model.sizes
         usual = 4 if m >= n else 10
         self.starts = check_integer("starts", usual if starts is None else starts, 1, 10_000)
-        self._decisions = np.zeros(self.count, int)
+        shortest, longest = self.env.options.delays
+        self._damping = LEAST_DAMPING if shortest == longest else CAUTION
+        self._decisions, self._confirmations = np.zeros((2, self.count), int)
 
     def begin_envs(self, situation: Situation, envs: Indices) -> None:
         super().begin_envs(situation, envs)
         self._decisions[envs] = 0
         for index, problem in self.posed(situation, envs):
-            found = [problem.optimise(problem.at_rest(problem.steps), FRESH_ITERATIONS, TOLERANCE)]
-            found += [self._fresh(index, problem) for _ in range(self.starts - 1)]
-            self.plans[index] = min(found, key=lambda plan: plan.cost).knots
+            steps = self._usual_steps(problem)
+            found = [problem.optimise(problem.at_rest(steps), FRESH_ITERATIONS, TOLERANCE)]
+            found += [self._fresh(index, problem, steps) for _ in range(self.starts - 1)]
+            best = min(found, key=lambda plan: plan.cost)
+            self.plans[index], self._confirmations[index] = best.knots, sum(_agree(best, plan) for plan in found) - 1
 
     def decide(self, situation: Situation) -> Floats:
         self._decisions += 1
         for index, problem in self.posed(situation, range(self.count)):
-            plan = problem.optimise(self.plans[index], self.iterations, TOLERANCE)
-            if plan.error > self.task.tolerance and self._decisions[index] % CHALLENGE_INTERVAL == 0:
-                plan = min(plan, self._fresh(index, problem), key=lambda plan: plan.cost)
+            plan = problem.optimise(self.plans[index], self.iterations, TOLERANCE, self._damping)
+            if self._decisions[index] % CHALLENGE_INTERVAL == 0:
+                plan = self._challenged(index, problem, plan)
             self.plans[index] = plan.knots
         return self.next_efforts()
 
-    def _fresh(self, index: int, problem: Problem) -> Plan:
+    def _usual_steps(self, problem: Problem) -> int:
+        return problem.steps if problem.underactuated else problem.steps // self.stretch
+
+    def _challenged(self, index: int, problem: Problem, plan: Plan) -> Plan:
+        steps, usual, tolerance = len(plan.knots), self._usual_steps(problem), self.task.tolerance
+        if plan.error <= tolerance:
+            self._confirmations[index] = 0
+            return plan._replace(knots=plan.knots[:usual])
+        if plan.last_error <= tolerance and self._confirmations[index] >= CONFIRMATIONS:
+            return plan
+        is_stuck = plan.last_error > max(tolerance, STUCK * plan.error)
+        if is_stuck and steps < problem.steps and not self.task.goal_moves:
+            steps += usual
+            plan = problem.optimise(extended(plan.knots, steps), FRESH_ITERATIONS, TOLERANCE)
+        fresh = self._fresh(index, problem, steps)
+        if _agree(plan, fresh):
+            self._confirmations[index] += 1
+        elif fresh.cost < plan.cost:
+            self._confirmations[index] = 0
+        if steps > usual:  # to stay just short of the goal may cost less than any way round
+            return min(plan, fresh, key=lambda plan: (plan.last_error > tolerance, plan.cost))
+        return min(plan, fresh, key=lambda plan: plan.cost)
+
+    def _fresh(self, index: int, problem: Problem, steps: int) -> Plan:
         """From the best of a few random efforts."""
         # An unstable system makes a long plan chaotic, so its first half is solved first.
-        steps = (problem.steps + 1) // 2 if problem.underactuated else problem.steps
-        efforts = smooth_noise(self._randoms[index], CANDIDATES, steps, problem.driven, CORNERS)
-        tried, costs, _ = problem.trials(problem.at_rest(steps), efforts)
-        knots = tried[costs.argmin()]
+        first = (steps + 1) // 2 if problem.underactuated else steps
+        efforts = smooth_noise(self._randoms[index], CANDIDATES, first, problem.driven, CORNERS)
+        tried, results = problem.trials(problem.at_rest(first), efforts)
+        knots = tried[results[:, 0].argmin()]
         if problem.underactuated:
-            knots = extended(problem.optimise(knots, 3 * FRESH_ITERATIONS, TOLERANCE).knots, problem.steps)
+            knots = extended(problem.optimise(knots, 3 * FRESH_ITERATIONS, TOLERANCE).knots, steps)
         return problem.optimise(knots, FRESH_ITERATIONS, TOLERANCE)
+
+
+def _agree(first: Plan, second: Plan) -> bool:
+    return abs(first.cost - second.cost) <= AGREEMENT * first.cost

@@ -1,10 +1,11 @@
 """The planners' compiled loops, around the env's own step and the task's own residuals.
 
 A *knot* is a state followed by the efforts that act from it, as fractions of their limits. A step's *target*
-is the goal and its velocity at the step's end. `scales` are the roots of the cost weights.
+is the goal and its velocity at the step's end.
 """
 
-from typing import Any
+import itertools
+from typing import Any, NamedTuple
 
 from lagrange_envs.compiler.arguments import Argument, Array, Carried, StepIndex
 from lagrange_envs.compiler.derivatives import jvp
@@ -25,6 +26,27 @@ SOFT_LIMIT, LIMIT_SCALE = 0.85, 50.0
 DIVERGED = 1e300
 
 
+class Context(NamedTuple):
+    """What is the same all along a plan. Kernels take it end to end."""
+
+    scales: Vector
+    """The roots of the cost weights."""
+    load: Vector
+    drawn: Vector
+    excused: Vector
+    """For each residual, the part that the load forces on it, which is not counted."""
+
+    @classmethod
+    def of(cls, task: Task, numbers: Vector) -> "Context":
+        ends = itertools.accumulate(map(len, (task.cost_weights, task.equations.JOINTS, task.drawn_names)))
+        return cls(*(numbers[start:end] for start, end in itertools.pairwise([0, *ends, None])))
+
+
+def context_size(task: Task) -> int:
+    joints = len(task.equations.JOINTS)
+    return len(task.cost_weights) + joints + len(task.drawn_names) + output_count(task) - 2 * joints
+
+
 def planned_residuals(task: Task, now: Moment, scales: Vector) -> list[Number]:
     """The numbers whose squares sum to what planners minimise: the task's cost, and a penalty near its limits."""
     named = task.residuals(now)
@@ -33,12 +55,15 @@ def planned_residuals(task: Task, now: Moment, scales: Vector) -> list[Number]:
     return [*(entry for entries in weighted for entry in entries), *scaled(excesses, LIMIT_SCALE)]
 
 
-def stage(task: Task, formulas: Formulas, knot: Vector, target: Vector) -> Moment:
-    """The moment that one step from a knot ends in."""
+def stage(task: Task, formulas: Formulas, knot: Vector, target: Vector, context: Vector) -> tuple[Moment, Vector]:
+    """The moment that one step from a knot ends in, and its residuals."""
     size, limits = 2 * len(task.equations.JOINTS), task.equations.effort_limits(formulas.p)
+    scales, load, drawn, excused = Context.of(task, context)
     effort = [share * limit for share, limit in zip(knot[size:], limits, strict=True)]
-    q, qd = halves(formulas.step(knot[:size], effort))
-    return task.moment(formulas.p, q, qd, effort, *(halves(target) if task.route_size else ()))
+    q, qd = halves(formulas.step_under(knot[:size], effort, load))
+    goal, velocity = halves(target if task.route_size else ())
+    now = task.moment(formulas.p, q, qd, effort, goal, velocity, drawn)
+    return now, minus(planned_residuals(task, now, scales), excused)
 
 
 @cached_by_task
@@ -54,34 +79,34 @@ def output_count(task: Task) -> int:
 def trial_kernel(task: Task, unused: Names) -> Kernel:
     """Plays a plan from `start`, once for each row of `changes` to its efforts, under feedback by `gains`.
 
-    Fills the knots that each `tried`, and its `results`: the cost, and the largest of the task's errors.
+    Fills the knots that each `tried`, and its `results`: the cost, and the largest and the last of the task's errors.
     """
     size, m = 2 * len(task.equations.JOINTS), effort_count(task.equations)
 
     def trials(
-        model: Any, scales: Vector, targets: Vector, knots: Vector, start: Vector, gains: Vector, changes: Vector,
+        model: Any, context: Vector, targets: Vector, knots: Vector, start: Vector, gains: Vector, changes: Vector,
         current: Vector, totals: Vector, step: Number, **outputs: Any,
     ) -> dict[str, Any]:  # fmt: skip
         state, gain = where(step == 0, start, current), [gains[row * size : (row + 1) * size] for row in range(m)]
         wanted = plus(plus(knots[size:], changes), times(gain, minus(state, knots[:size])))
         knot = [*state, *(clip(share, -1.0, 1.0) for share in wanted)]
-        now = stage(task, formulas_in(task.equations, model, unused), knot, targets)
-        residuals = planned_residuals(task, now, scales)
-        totals = [totals[0] + dot(residuals, residuals), maximum(totals[1], task.error(now))]
+        now, residuals = stage(task, formulas_in(task.equations, model, unused), knot, targets, context)
+        error = task.error(now)
+        totals = [totals[0] + dot(residuals, residuals), maximum(totals[1], error)]
         # A trial that diverged must lose every comparison, which NaN would not.
-        results = where(totals[0] < DIVERGED, totals, [DIVERGED, DIVERGED])
+        results = where(totals[0] < DIVERGED, [*totals, error], [DIVERGED] * 3)
         return {"tried": knot, "current": [*now.q, *now.qd], "totals": totals, "results": results}
 
     arguments: dict[str, Argument] = {
         "model": model_layout(task.equations),
-        "scales": Array(len(task.cost_weights), per_env=False),
+        "context": Array(context_size(task), per_env=False),
         "targets": Array(TARGET, per_env=False, per_step=True),
         "knots": Array(size + m, per_env=False, per_step=True),
         "start": Array(size, per_env=False),
         "gains": Array(m * size, per_env=False, per_step=True),
         "changes": Array(m, per_step=True),
         "tried": Array(size + m, per_step=True),
-        "results": Array(2),
+        "results": Array(3),
         "current": Carried(size),
         "totals": Carried(2),
         "step": StepIndex(),
@@ -95,18 +120,18 @@ def expansion_kernel(task: Task, unused: Names) -> Kernel:
     size = 2 * len(task.equations.JOINTS) + effort_count(task.equations)
 
     def expansion(
-        model: Any, scales: Vector, targets: Vector, knots: Vector, direction: Number, **outputs: Any
+        model: Any, context: Vector, targets: Vector, knots: Vector, direction: Number, **outputs: Any
     ) -> dict[str, Any]:
-        def results(knot: Vector, model: Any, scales: Vector, targets: Vector) -> Vector:
-            now = stage(task, formulas_in(task.equations, model, unused), knot, targets)
-            return [*now.q, *now.qd, *planned_residuals(task, now, scales)]
+        def results(knot: Vector, model: Any, context: Vector, targets: Vector) -> Vector:
+            now, residuals = stage(task, formulas_in(task.equations, model, unused), knot, targets, context)
+            return [*now.q, *now.qd, *residuals]
 
-        values, slopes = jvp(results, knots, along(direction, size), model, scales, targets)
+        values, slopes = jvp(results, knots, along(direction, size), model, context, targets)
         return {"values": values, "slopes": slopes}
 
     arguments: dict[str, Argument] = {
         "model": model_layout(task.equations),
-        "scales": Array(len(task.cost_weights), per_env=False),
+        "context": Array(context_size(task), per_env=False),
         "targets": Array(TARGET),
         "knots": Array(size),
         "values": Array(output_count(task)),

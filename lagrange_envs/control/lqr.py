@@ -1,15 +1,15 @@
 """The discrete linear-quadratic regulator."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from scipy.linalg import expm, solve_discrete_are
 
 from lagrange_envs.control.base import Controller
-from lagrange_envs.control.designs import Designs, Indices
+from lagrange_envs.control.designs import Brief, Designs, Indices
 from lagrange_envs.control.observer import Situation
 from lagrange_envs.control.operating_point import OperatingPoint, cost_curvature, operating_point
+from lagrange_envs.control.relief import relief
 from lagrange_envs.ops import wrap
 from lagrange_envs.runtime.model import Floats, Model
 
@@ -21,6 +21,7 @@ class LQR(Controller):
     """Holds the equilibrium that minimises the task's cost, at the least of that cost near there.
 
     The effort is `holding` (envs, m) − `gain` (envs, m, 2n) @ the deviation from `setpoint` (envs, 2n).
+    Under a load, both move to the equilibrium whose pose costs least.
     """
 
     def __init__(self, env: Any, **common: Any) -> None:
@@ -31,35 +32,45 @@ class LQR(Controller):
         self.setpoint, self.holding = np.zeros((self.count, 2 * n)), np.zeros((self.count, m))
         self.gain = np.zeros((self.count, m, 2 * n))
         self._periodic = np.pad(self._connection.periodic, (0, n))
-        self._designs = Designs[tuple[Floats, Floats, Floats]](self.count)
-        self._tune(np.arange(self.count))
+        self._relief = np.zeros((self.count, n + m, n))
+        self._designs = Designs[tuple[Floats, ...]](self._connection)
+        if not self.task.drawn_names:
+            self._tune(np.arange(self.count), np.zeros((self.count, 0)))
 
     def begin_envs(self, situation: Situation, envs: Indices) -> None:
-        self._tune(envs)
+        self._tune(envs, situation.drawn)
 
     def decide(self, situation: Situation) -> Floats:
-        return self._feedback(self.deviation(situation.state))
+        return self._feedback(self.deviation(situation.state), situation.load)
 
     def deviation(self, state: Floats) -> Floats:
         """From the setpoint, the short way round each periodic joint."""
         deviation = state - self.setpoint
         return np.where(self._periodic, wrap(deviation), deviation)
 
-    def _feedback(self, deviation: Floats) -> Floats:
-        return self.holding - (self.gain @ deviation[..., None])[..., 0]
+    def _feedback(self, deviation: Floats, load: Floats) -> Floats:
+        model, n = self.model, load.shape[1]
+        shift = (self._relief @ load[..., None])[..., 0]
+        # A step of Newton's method, for what the linear model leaves unbalanced there.
+        q = self.setpoint[:, :n] + shift[:, :n]
+        drift = model.derivative(np.hstack([q, 0 * q]), self.holding + shift[:, n:])[:, n:, None]
+        shift += (self._relief @ (model.mass_matrix(q) @ drift + load[..., None]))[..., 0]
+        deviation = np.hstack([deviation[:, :n] - shift[:, :n], deviation[:, n:]])
+        return self.holding + shift[:, n:] - (self.gain @ deviation[..., None])[..., 0]
 
-    def _tune(self, envs: Indices) -> None:
-        designs = self._designs.of(envs, self.model, self.env.options.cost_weights, self._design)
+    def _tune(self, envs: Indices, drawn: Floats) -> None:
+        designs = self._designs.of(envs, self.model, drawn, self._design)
         self.gain = self.gain.copy()  # a caller may have kept the old one
-        self.setpoint[envs], self.holding[envs], self.gain[envs] = zip(*designs, strict=True)
+        self.setpoint[envs], self.holding[envs], self.gain[envs], self._relief[envs] = zip(*designs, strict=True)
 
-    def _design(self, model: Model, weights: Mapping[str, float]) -> tuple[Floats, Floats, Floats]:
-        point = self._operating_point(model, weights)
-        gain = regulator_gain(model, point, cost_curvature(self.task, model, weights, point))
-        return point.state, point.effort, gain
+    def _design(self, brief: Brief) -> tuple[Floats, ...]:
+        point = self._operating_point(brief)
+        curvature = cost_curvature(brief, point)
+        gain = regulator_gain(brief.model, point, curvature)
+        return point.state, point.effort, gain, relief(brief.model, point, curvature)
 
-    def _operating_point(self, model: Model, weights: Mapping[str, float]) -> OperatingPoint:
-        point = operating_point(self.task, model, weights)
+    def _operating_point(self, brief: Brief) -> OperatingPoint:
+        point = operating_point(brief)
         if point is None:
             raise ValueError(
                 f"{type(self).__name__} needs an equilibrium, and found none within the stops and the limits of "

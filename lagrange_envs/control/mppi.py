@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from lagrange_envs.control.designs import Indices
+from lagrange_envs.control.kernels import DIVERGED
 from lagrange_envs.control.observer import Situation
 from lagrange_envs.control.planner import Planner, smooth_noise
 from lagrange_envs.control.problem import Problem
@@ -14,8 +15,9 @@ from lagrange_envs.runtime.model import Floats
 CORNERS, FIRST_ROUNDS = 4, 10
 FINEST, FINEST_UNDERACTUATED = 0.01, 0.0005
 """The smallest perturbations, as a share of the largest."""
-RELUCTANCE = 0.3
+RELUCTANCE, RELUCTANCE_UNDERACTUATED = 0.05, 0.3
 """The weight on the efforts of the stabilising feedback: large, so that it cancels little of the perturbations."""
+DOWNHILL = np.array([0.25, 0.5, 1.0, 2.0])
 
 
 class MPPI(Planner):
@@ -24,7 +26,8 @@ class MPPI(Planner):
     Perturbations are smooth, and range from `noise` times the effort limits down to a hundredth of that, or further
     with a free joint, so that some explore while others refine. λ is `temperature` times the spread of the
     cheapest eighth of the costs. Copies are played under gentle linear feedback about the plan, without which they
-    would all fall over on an unstable system.
+    would all fall over on an unstable system. If every joint has an effort, four copies go down the slope that
+    comes with that feedback, which chance alone seldom does with many joints.
     """
 
     swings, seconds = 1.1, 0.4
@@ -61,9 +64,13 @@ class MPPI(Planner):
         return sizes * smooth_noise(random, self.samples, problem.steps, problem.driven, CORNERS)
 
     def _weighted_mean(self, problem: Problem, knots: Floats, changes: Floats) -> Floats:
-        gains = problem.newton_step(knots, RELUCTANCE)[1]
-        tried, costs, _ = problem.trials(knots, changes, gains)
-        excess = costs - costs.min()
+        slope, gains = problem.newton_step(knots, RELUCTANCE_UNDERACTUATED if problem.underactuated else RELUCTANCE)
+        if not problem.underactuated:
+            changes[1 : 1 + len(DOWNHILL)] = DOWNHILL[:, None, None] * slope
+        tried, results = problem.trials(knots, changes, gains)
+        if results[:, 0].max() >= DIVERGED:  # such a copy has no weight, but its NaN would still spread
+            tried[results[:, 0] >= DIVERGED] = problem.at_rest(len(knots))
+        excess = results[:, 0] - results[:, 0].min()
         scale = self.temperature * np.sort(excess)[self.samples // 8] + 1e-30
         weights = np.exp(-np.minimum(excess, 700 * scale) / scale)
         return (weights @ tried.reshape(self.samples, -1)).reshape(knots.shape) / weights.sum()

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
+from lagrange_envs.control.designs import Brief
 from lagrange_envs.control.models import joint_ranges, middle_pose
 from lagrange_envs.physics.equations import actuated_joints
-from lagrange_envs.runtime.model import Floats, Model, stacked
+from lagrange_envs.runtime.model import Floats, stacked
 from lagrange_envs.tasks import Moment, Task
 
 SAMPLES, POLISHED, SETTLING_STEPS, INPUT_STEPS = 256, 3, 12, 8
@@ -33,30 +34,30 @@ class OperatingPoint(NamedTuple):
     """(m,) in SI units: what holds it there."""
 
 
-def operating_point(task: Task, model: Model, weights: Mapping[str, float]) -> OperatingPoint | None:
+def operating_point(brief: Brief) -> OperatingPoint | None:
     """The equilibrium of least cost within the stops and all limits, or None if no equilibrium is found.
 
-    `model` has one set of parameters. A goal is taken to be at the tip of the middle pose.
+    A goal is taken to be at the tip of the middle pose.
     """
-    statics = Statics(task, model, weights)
+    statics = Statics(brief)
     with np.errstate(all="ignore"):
         q = statics.best_pose()
     return None if q is None else OperatingPoint(np.concatenate([q, np.zeros_like(q)]), statics.effort(q))
 
 
-def cost_curvature(task: Task, model: Model, weights: Mapping[str, float], point: OperatingPoint) -> Floats:
+def cost_curvature(brief: Brief, point: OperatingPoint) -> Floats:
     """H, (2n + m, 2n + m), where the cost grows by dᵀ H d for a deviation d of the state and the effort.
 
     It is the cost's own, as residuals such as a norm have no slope at zero. Downward curvature counts as none.
     Where it is flat, as in a dead zone, it is measured over a wide step, or nothing would pull towards the point.
     """
     centre = np.concatenate(point)
-    steps = STEP * np.concatenate([np.ones_like(point.state), model.effort_limits])
+    steps = STEP * np.concatenate([np.ones_like(point.state), brief.model.effort_limits])
     ahead, aside = np.diag(steps)[:, None], np.diag(steps)
 
     def cost(shifts: Floats) -> Floats:
         q, qd, effort = np.split(centre + shifts, [len(point.state) // 2, len(point.state)], axis=-1)
-        return _cost(task, _moment(task, model, q, qd, effort), weights)
+        return _cost(brief.task, moment_at(brief, q, qd, effort), brief.weights)
 
     bends = cost(ahead + aside) - cost(ahead - aside) - cost(aside - ahead) + cost(-ahead - aside)
     curvatures, axes = np.linalg.eigh(bends / 8)
@@ -71,7 +72,8 @@ def cost_curvature(task: Task, model: Model, weights: Mapping[str, float], point
 class Statics:
     """Poses (…, n) at rest, in which inputs hold what they can, and each motor or actuator its own joint's load."""
 
-    def __init__(self, task: Task, model: Model, weights: Mapping[str, float]) -> None:
+    def __init__(self, brief: Brief) -> None:
+        task, model, weights, _ = self.brief = brief
         self.task, self.model = task, model
         total = sum(weights.values()) or 1.0
         self.weights = {name: weight / total for name, weight in weights.items()}
@@ -186,14 +188,13 @@ class Statics:
         return result.x if np.isfinite(result.x).all() else start
 
     def _moment(self, q: Floats) -> Moment:
-        return _moment(self.task, self.model, q, np.zeros_like(q), self.effort(q))
+        return moment_at(self.brief, q, np.zeros_like(q), self.effort(q))
 
 
-def _moment(task: Task, model: Model, q: Floats, qd: Floats, effort: Floats) -> Moment:
-    positions, rates, efforts = map(_columns, (q, qd, effort))
-    if not task.route_size:
-        return task.moment(model.p, positions, rates, efforts)
-    return task.moment(model.p, positions, rates, efforts, list(model.tip_position(middle_pose(model))), [0.0, 0.0])
+def moment_at(brief: Brief, q: Floats, qd: Floats, effort: Floats) -> Moment:
+    task, model, _, drawn = brief
+    goal = list(model.tip_position(middle_pose(model))) if task.route_size else []
+    return task.moment(model.p, _columns(q), _columns(qd), _columns(effort), goal, [0.0] * len(goal), drawn)
 
 
 def _cost(task: Task, now: Moment, weights: Mapping[str, float]) -> Floats:

@@ -79,7 +79,7 @@ class Sensors:
     def is_batch(self, observation: Any) -> bool:
         return np.ndim(observation if None in self.groups else observation[next(iter(self.groups))]) == 2
 
-    def state(self, rows: Floats, near: Floats, restarted: Flags) -> Floats:
+    def state(self, rows: Floats, near: Floats, restarted: Flags | None) -> Floats:
         """(envs, 2n), with 0 for rates that are not measured.
 
         Angles take the turn that is closest to `near` (envs, 2n), or to the middle of their range on a restart.
@@ -88,7 +88,7 @@ class Sensors:
         state[:, self._direct] = rows.take(self._direct_columns, 1)
         if self.circular:
             anchor = near.take(circular, 1)
-            if restarted.any():
+            if restarted is not None:
                 anchor = np.where(restarted[:, None], middle_pose(self._connection.model)[..., circular], anchor)
             angles = np.arctan2(rows.take(self._sines, 1), rows.take(self._cosines, 1))
             state[:, circular] = anchor + wrap(angles - anchor)

@@ -60,6 +60,7 @@ def play(
     reset()
     model, states, efforts, rewards, seconds = bare.model, [bare.state], [], [], []
     times = bare.dt * np.arange(bare.options.steps_in(bare.options.duration) + 1)
+    drawn = np.array(list(bare.drawn.values())).reshape(len(bare.drawn), count).T
     goals = bare.goal_at(times)
     lengths, solved, terminated = np.zeros(count, int), np.zeros(count, bool), np.zeros(count, bool)
     # An env of a batch that ends early starts another episode, which is ignored.
@@ -91,7 +92,7 @@ def play(
         p = model.equations.Params(*np.broadcast_to(model.values, (count, len(model.params)))[index].tolist())
         steps_lost = len(times) - 1 - length if terminated[index] else None
         episode: dict[str, Any] = {"seed": seed, "solved": bool(solved[index]), "terminated": bool(terminated[index])}
-        episode |= measure(bare.task.definition, p, weights, trajectory, steps_lost) | {"params": p._asdict()}
+        episode |= measure(bare.task.definition, p, weights, trajectory, steps_lost, drawn[index]) | {"params": p._asdict()}
         played.append(Played(episode, trajectory if keep else None, seconds if count == 1 else []))
     env.close()
     return played

@@ -13,14 +13,14 @@ from lagrange_envs.tasks import Task
 
 
 def measure(
-    task: Task, p: Params, weights: Mapping[str, float], trajectory: Trajectory, steps_lost: int | None
+    task: Task, p: Params, weights: Mapping[str, float], trajectory: Trajectory, steps_lost: int | None, drawn
 ) -> dict[str, float | None]:
     """The metrics that `report.METRICS` describes. `steps_lost` is None unless the episode terminated."""
     times, goals = trajectory.times, trajectory.goals
     goal = () if goals is None else (goals.T, np.gradient(goals, times, axis=0).T)
     q, qd = np.split(trajectory.states.T, 2)
     efforts = np.pad(trajectory.efforts, ((1, 0), (0, 0)))  # none has led to the start
-    now = task.moment(p, list(q), list(qd), list(efforts.T), *(list(part) for part in goal))
+    now = task.moment(p, list(q), list(qd), list(efforts.T), *(list(part) for part in goal or ((), ())), drawn)
     ordered = [weights[name] for name in task.cost_weights]
     costs, fractions = np.asarray(sum(task.cost_terms(now, ordered)))[1:], np.array(now.effort)[:, 1:]
     errors = np.asarray(task.error(now))

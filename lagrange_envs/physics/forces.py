@@ -15,6 +15,8 @@ class Push(NamedTuple):
     is_possible: Boolean
     force: Vector
     """On the tip, in newtons."""
+    load: Vector = ()
+    """A steady force on each joint, if any, such as a controller has estimated."""
 
 
 NO_PUSH = Push(False, (0.0, 0.0))
@@ -25,9 +27,11 @@ def limited(equations: Equations, effort: Vector, p: Params) -> list[Number]:
 
 
 def steady_forces(equations: Equations, q: Vector, effort: Vector, p: Params, push: Push) -> Vector:
-    """The driven joints' efforts, and the push on the tip in that pose."""
+    """The driven joints' efforts, any load, and the push on the tip in that pose."""
     # A zero that folded away would round differently from the env's, which a push may replace.
     forces = [opaque(force) for force in on_all_joints(equations, effort)]
+    if push.load:
+        forces = plus(forces, push.load)
 
     def pushed() -> Vector:
         return plus(forces, times(transposed(equations.tip_jacobian(q, p)), push.force))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from lagrange_envs.ops import Number, Vector
 from lagrange_envs.physics import soil
 from lagrange_envs.physics.equations import Equations, Matrix, Params
-from lagrange_envs.physics.forces import limited, smooth_accelerations
+from lagrange_envs.physics.forces import NO_PUSH, limited, smooth_accelerations
 from lagrange_envs.physics.integrator import Timing, advance
 from lagrange_envs.physics.runge_kutta import runge_kutta
 from lagrange_envs.physics.stops import Stops
@@ -66,8 +66,12 @@ class Formulas(NamedTuple):
         return [*q, *qd]
 
     def step(self, state: Vector, effort: Vector) -> Vector:
+        return self.step_under(state, effort, ())
+
+    def step_under(self, state: Vector, effort: Vector, load: Vector) -> Vector:
         equations, p, (q, qd) = self.equations, self.p, halves(state)
-        q, qd = advance(equations, Stops(equations, p).clipped(q), qd, limited(equations, effort, p), p, self.timing)
+        q, effort = Stops(equations, p).clipped(q), limited(equations, effort, p)
+        q, qd = advance(equations, q, qd, effort, p, self.timing, NO_PUSH._replace(load=load))
         return [*q, *qd]
 
 

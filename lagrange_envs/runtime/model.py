@@ -211,16 +211,16 @@ class Model:
 
         At a stop or in soil they are those of the active branch; at an effort limit, of the unsaturated side.
         """
-        size, directions = 2 * self._n, 2 * self._n + self._m
-        batch, table, rows = self._broadcast({"state": state, "effort": effort}, self._sizes)
-        slopes = np.empty((math.prod(batch), directions, size))
-        kernel = kernels.jacobian_kernel(
-            self.equations, "derivative" if continuous else "step", kernels.WIDTH, self.unused
-        )
-        if self.bound(kernel, table)(len(slopes), directions, slopes=slopes, **rows):
-            self._explain_failure(rows, slopes, batch)
-        jacobian = slopes.reshape(*batch, directions, size).swapaxes(-1, -2)
-        return jacobian[..., :size].copy(), jacobian[..., size:].copy()
+        jacobian = self._jacobian("derivative" if continuous else "step", {"state": state, "effort": effort})
+        return jacobian[..., : 2 * self._n].copy(), jacobian[..., 2 * self._n :].copy()
+
+    def step_under(self, state: ArrayLike, effort: ArrayLike, load: ArrayLike) -> Floats:
+        """For controllers: `step`, with a further steady force (…, n) on the joints."""
+        return self._evaluate("step_under", (2 * self._n,), {"state": state, "effort": effort, "load": load})
+
+    def slopes_under(self, state: ArrayLike, effort: ArrayLike, load: ArrayLike) -> Floats:
+        """The Jacobian (…, 2n, 2n + m + n) of `step_under`."""
+        return self._jacobian("step_under", {"state": state, "effort": effort, "load": load})
 
     def using(self, library: str) -> Any:
         """The same methods on the values of "torch", "jax", "casadi" or "sympy", each with a further `params`."""
@@ -269,6 +269,15 @@ class Model:
         if self.bound(kernel, table)(len(result), 0, result=result, **rows):
             self._explain_failure(rows, result, batch)
         return result.reshape(batch + shape)
+
+    def _jacobian(self, name: str, inputs: dict[str, Any]) -> Floats:
+        size, directions = 2 * self._n, sum(self._sizes[each] for each in inputs)
+        batch, table, rows = self._broadcast(inputs, self._sizes)
+        slopes = np.empty((math.prod(batch), directions, size))
+        kernel = kernels.jacobian_kernel(self.equations, name, kernels.WIDTH, self.unused, tuple(inputs))
+        if self.bound(kernel, table)(len(slopes), directions, slopes=slopes, **rows):
+            self._explain_failure(rows, slopes, batch)
+        return slopes.reshape(*batch, directions, size).swapaxes(-1, -2)
 
     def _broadcast(
         self, inputs: Mapping[str, Any], sizes: Mapping[str, int]

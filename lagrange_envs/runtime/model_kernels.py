@@ -7,7 +7,7 @@ from lagrange_envs.compiler.arguments import Argument, Array, Carried, StepIndex
 from lagrange_envs.compiler.derivatives import jvp
 from lagrange_envs.compiler.kernel import Kernel
 from lagrange_envs.compiler.table import Layout
-from lagrange_envs.compiler.trees import leaves
+from lagrange_envs.compiler.trees import leaves, with_leaves
 from lagrange_envs.errors import LARGEST
 from lagrange_envs.ops import Number, Vector, where
 from lagrange_envs.physics.equations import Equations, cached_by_equations, effort_count
@@ -35,7 +35,7 @@ def formulas_in(equations: Equations, model: Mapping[str, Any], unused: Names = 
 def input_sizes(equations: Equations) -> dict[str, int]:
     """By the names of the methods' arguments."""
     n, m = len(equations.JOINTS), effort_count(equations)
-    return {"q": n, "qd": n, "qdd": n, "tau": n, "state": 2 * n, "effort": m}
+    return {"q": n, "qd": n, "qdd": n, "tau": n, "load": n, "state": 2 * n, "effort": m}
 
 
 def along(direction: Number, size: int) -> Vector:
@@ -51,7 +51,7 @@ def formula_kernel(
 
     def formula(model: Any, result: Any, **values: Vector) -> dict[str, Any]:
         computed = getattr(formulas_in(equations, model, unused), name)(**values)
-        is_wrong = too_large(leaves(values), LARGEST) | too_large(leaves(computed), LARGEST if name == "step" else HUGE)
+        is_wrong = too_large(leaves(values), LARGEST) | too_large(leaves(computed), LARGEST if "step" in name.split("_") else HUGE)
         return {"result": computed if size is None else leaves(computed), "report": {1: is_wrong}}
 
     sizes = input_sizes(equations)
@@ -83,15 +83,17 @@ def rollout_kernel(equations: Equations, unused: Names) -> Kernel:
 
 
 @cached_by_equations
-def jacobian_kernel(equations: Equations, name: str, width: int = WIDTH, unused: Names = ()) -> Kernel:
-    """Fills `slopes` with the derivatives of a formula along each component of the state, then of the effort."""
+def jacobian_kernel(
+    equations: Equations, name: str, width: int = WIDTH, unused: Names = (), inputs: Names = ("state", "effort")
+) -> Kernel:
+    """Fills `slopes` with the derivatives of a formula along each component of each input in turn."""
 
-    def jacobian(model: Any, state: Vector, effort: Vector, slopes: Any, direction: Number) -> dict[str, Any]:
-        def formula(point: Vector, model: Any) -> Vector:
-            return getattr(formulas_in(equations, model, unused), name)(point[: len(state)], point[len(state) :])
+    def jacobian(model: Any, slopes: Any, direction: Number, **values: Vector) -> dict[str, Any]:
+        def formula(point: dict[str, Vector], model: Any) -> Vector:
+            return getattr(formulas_in(equations, model, unused), name)(**point)
 
-        point = [*state, *effort]
-        _, slopes = jvp(formula, point, along(direction, len(point)), model)
+        point = leaves(values)
+        _, slopes = jvp(formula, values, with_leaves(values, along(direction, len(point))), model)
         return {"slopes": slopes, "report": {1: too_large(point, LARGEST) | too_large(slopes, HUGE)}}
 
     sizes = input_sizes(equations)
@@ -100,8 +102,7 @@ def jacobian_kernel(equations: Equations, name: str, width: int = WIDTH, unused:
         jacobian,
         equations,
         width,
-        state=Array(sizes["state"]),
-        effort=Array(sizes["effort"]),
+        **{each: Array(sizes[each]) for each in inputs},
         slopes=Array(sizes["state"], per_step=True),
         direction=StepIndex(),
     )
