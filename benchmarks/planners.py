@@ -59,7 +59,9 @@ class Fatrop(ILQR):
     def decide(self, situation: Situation) -> Floats:
         plan, size = self.plans[0], self.problems[0].size
         guess = np.concatenate([plan.ravel(), plan[-1, :size]])
-        result = self.solvers[len(plan)](x0=guess, p=situation.state[0], lbx=-self.bounds, ubx=self.bounds, lbg=0, ubg=0)
+        result = self.solvers[len(plan)](
+            x0=guess, p=situation.state[0], lbx=-self.bounds, ubx=self.bounds, lbg=0, ubg=0
+        )
         self.plans = [result["x"].full()[:-size].reshape(plan.shape)]
         return self.next_efforts()
 

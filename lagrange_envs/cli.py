@@ -11,6 +11,7 @@ from typing import NoReturn
 from lagrange_envs.evaluation import command as evaluate_command
 from lagrange_envs.evaluation.command import ID_HELP
 from lagrange_envs.keywords import parse_keywords
+from lagrange_envs.leaderboard import command as leaderboard_command
 from lagrange_envs.terminal import show
 
 
@@ -47,6 +48,15 @@ def _parser() -> Parser:
     evaluate = commands.add_parser("evaluate", help="measure a controller or policy on seeded episodes")
     evaluate_command.add_arguments(evaluate)
     evaluate.set_defaults(run=evaluate_command.run)
+
+    compare = commands.add_parser("compare", help="compare two reports, episode by episode")
+    evaluate_command.add_compare_arguments(compare)
+    compare.set_defaults(run=evaluate_command.compare)
+
+    leaderboard = commands.add_parser("leaderboard", help="run the shipped controllers and yours on the same episodes")
+    leaderboard_command.add_arguments(leaderboard)
+    leaderboard.add_argument("--out", metavar="FOLDER", type=Path, required=True, help="for the page and the reports")
+    leaderboard.set_defaults(run=leaderboard_command.run)
 
     describe = commands.add_parser("describe", help="print a system's parameters, tasks and equations")
     describe.add_argument("id", metavar="ID", help=ID_HELP)

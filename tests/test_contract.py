@@ -34,6 +34,8 @@ def configurations(id, task):
         "push": {"force": model.effort_limits.min() / 5, "duration": 0.05, "rate": 10},
         "action_delay": 3,
     }
+    drawn = {"action_delay": (1, 3), "start": {names[-1]: {"normal": (0, 0.1)}}, "history": 2}
+    drawn["push"] = {"force": model.effort_limits.min() / 5, "duration": 0.05, "at": [0, 0.1]}
     position, velocity = ("normalized", "effort") if model.equations.INPUTS else ("position", "velocity")
     noise = {"sensor_noise": {names[0]: 0.01, names[-1]: 0.1}}
     mixes = [
@@ -42,8 +44,8 @@ def configurations(id, task):
             "observation": {"policy": ["tip", "previous_action"], "critic": ["true_state", "params", "time"]},
             "action": position,
             "reward": "sparse",
-            "extra_info": ["effort", "cost_terms", "params", "within_tolerance"],
-            **realism,
+            "extra_info": ["effort", "cost_terms", "params", "within_tolerance", "residuals", "is_success"],
+            **realism | drawn,
             **noise,
         },
         {

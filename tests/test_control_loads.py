@@ -44,7 +44,7 @@ def test_the_arm_reaches_its_goal_with_a_payload_that_it_was_not_told_of(name, o
     envs, goal = gym.make_vec(ARM, 2, duration=30, **PAYLOAD, **options), [0.9, 0.2]
 
     def miss(**keywords):
-        states = played(envs, make_controller(name, envs, **keywords), 400, goal=goal)
+        states = played(envs, make_controller(name, envs, **keywords), 550, goal=goal)
         return np.linalg.norm(envs.model.tip_position(states[-100:, :, :3]).mean(axis=0) - goal, axis=-1)
 
     assert miss().max() < 1e-3 and miss(adaptation=math.inf).min() > 3e-3

@@ -253,3 +253,17 @@ def test_a_crane_plans_for_a_goal_over_two_periods_of_its_swing(build):
     np.testing.assert_allclose(envs.model.tip_position(envs.state[0, :3]), [1, -1.5], atol=0.02)
     period = math.tau * math.sqrt(1.25 / 9.81 * 2 / (2 + 3))  # of the load under a free trolley, at the middle length
     assert len(controller.plans[0]) * envs.dt == pytest.approx(2 * period, abs=envs.dt)
+
+
+def test_mppi_reaches_with_five_links(build):
+    class Point(Reach):
+        duration, tolerance = 3.0, 0.03
+
+    description = """
+        m.tip, angle = point(0, 0), 0
+        for link in range(5):
+            angle += m.hinge(f"joint{link}", max_effort=60, damping=0.1)
+            m.body(f"link{link}", mass=1, inertia=0.0075, angle=angle, com=m.tip + 0.15 * direction(angle))
+            m.tip += 0.3 * direction(angle)
+    """
+    assert lagrange_envs.evaluate(build(description, Point), "mppi", 4).summary["solved"].value == 1

@@ -24,12 +24,12 @@ def posed(id, steps):
 def test_trials_are_the_models_steps_at_the_tasks_cost(id, rng):
     envs, problem, goal = posed(id, 11)
     changes = rng.uniform(-1.5, 1.5, (13, 11, problem.driven))
-    tried, costs, _ = problem.trials(problem.at_rest(11), changes)
+    tried, results = problem.trials(problem.at_rest(11), changes)
     efforts = changes.clip(-1, 1) * envs.model.effort_limits
     states = envs.model.rollout(envs.state[0], efforts)
     np.testing.assert_array_equal(tried[..., : problem.size], states[:, :-1])
     expected = envs.task.cost(states[:, 1:], efforts, goal).sum(axis=1) / sum(envs.task.cost_weights.values())
-    np.testing.assert_allclose(costs, expected, rtol=1e-12)
+    np.testing.assert_allclose(results[:, 0], expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize("id", [CART, ARM])
@@ -40,7 +40,7 @@ def test_scipy_cannot_improve_a_converged_plan_at_the_effort_limits(id):
     assert np.abs(fractions).max() == 1 and np.abs(fractions).min() < 0.9
 
     def cost(flat):
-        return problem.trials(problem.at_rest(30), flat.reshape(1, *fractions.shape))[1][0]
+        return problem.trials(problem.at_rest(30), flat.reshape(1, *fractions.shape))[1][0, 0]
 
     polished = minimize(cost, fractions.ravel(), bounds=[(-1, 1)] * fractions.size, options={"maxiter": 20})
     assert cost(fractions) == pytest.approx(plan.cost) and polished.fun > plan.cost * (1 - 1e-4)

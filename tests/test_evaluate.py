@@ -36,11 +36,13 @@ def report():
 def test_an_episode_matches_one_played_by_hand(report):
     env = make(CART, **report.options, extra_info=["effort", "cost_terms", "within_tolerance"])
     controller, (observation, _) = make_controller("energy", env), env.reset(seed=504)
-    rewards, infos, angles = [], [], []
+    rewards, infos, angles, places = [], [], [], [env.state[0]]
     for _ in range(500):
         observation, reward, *_, info = env.step(controller(observation))
         rewards.append(reward), infos.append(info), angles.append(math.remainder(env.state[1], math.tau))
+        places.append(env.state[0])
     fractions = np.array([info["effort"][0] / 10 for info in infos])
+    works = np.maximum(10 * fractions * np.diff(places), 0)
     last_outside = max(step for step, info in enumerate(infos, 1) if not info["within_tolerance"])
     episode = dict(report.episodes[4])
     assert episode.pop("params") == env.model.params
@@ -55,6 +57,10 @@ def test_an_episode_matches_one_played_by_hand(report):
             "tracking_error": np.sqrt(np.mean(np.square(angles[-50:]))),
             "effort": np.sqrt(np.mean(fractions**2)),
             "smoothness": np.sqrt(np.mean(np.diff(fractions) ** 2)) / 0.02,
+            "work": works.sum(),
+            "peak_power": works.max() / 0.02,
+            "saturation": np.mean(np.abs(fractions) == 1),
+            "margin": 1 - np.abs(places).max() / 2.4,
         }
     )
     np.testing.assert_allclose(report.trajectories[4].states[-1], env.state, atol=1e-9)
@@ -200,8 +206,8 @@ def test_the_report_loads_back(report, tmp_path):
     np.testing.assert_equal(dataclasses.asdict(loaded), dataclasses.asdict(report))
     assert "100.0% [61.0%, 100.0%]" in str(loaded)
 
-    newer = json.dumps(json.loads(path.read_text()) | {"format": 2})
-    for text, message in ((newer, "format 2"), (newer[:50], "as a report"), ("[]", "as a report")):
+    newer = json.dumps(json.loads(path.read_text()) | {"format": 3})
+    for text, message in ((newer, "format 3"), (newer[:50], "as a report"), ("[]", "as a report")):
         path.write_text(text)
         with pytest.raises(ValueError, match=message):
             Report.load(path)

@@ -36,6 +36,18 @@ CASES = {
             **REALISM,
         },
     ),
+    "drawn": (
+        ARM,
+        {
+            "task": "avoid",
+            "scenario": "realistic",
+            "duration": 0.2,
+            "randomize": {"gravity": {"normal": (9, 1)}},
+            "start": {"wrist_velocity": {"choice": [-1, 2]}},
+            "push": {"force": 5, "duration": 0.05, "at": [0, 0.1]},
+            "extra_info": ["residuals", "is_success"],
+        },
+    ),
     "excavator": (EXCAVATOR, {"task": "reach", "duration": 0.2, "observation": "goal_dict", "reward": "quadratic"}),
 }
 

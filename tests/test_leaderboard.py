@@ -5,6 +5,8 @@ import pytest
 
 from benchmarks.leaderboard import compete, publish
 from benchmarks.leaderboard.__main__ import main
+from lagrange_envs import cli
+from lagrange_envs.evaluation import Report
 
 MINE = "_idle | $\\x$ <b>"
 
@@ -19,19 +21,18 @@ def results():
 
 
 def test_entrants_play_the_same_episodes_and_the_unfit_sit_out(results):
-    nominal = results["cart swingup"].nominal
-    assert list(nominal) == ["energy", MINE]
-    first, second = ([each.states[0] for each in report.trajectories] for report in nominal.values())
-    np.testing.assert_array_equal(first, second)
+    reports = results.standings["cart swingup"].reports
+    assert list(reports) == ["energy", MINE]
+    assert reports["energy"].compare(reports[MINE]).seeds == [1_000_000, 1_000_001, 1_000_002]
 
 
 def test_the_best_known_cost_is_below_every_entrants(results):
-    gaps = results["cart swingup"].gaps
+    gaps = results.standings["cart swingup"].gaps
     assert len(gaps["energy"]) == 2 and (gaps["energy"] > 0.02).all() and (gaps[MINE] > gaps["energy"]).all()
 
 
 def test_each_difficulty_starts_from_the_nominal_episodes(results):
-    sweeps = results["cart swingup"].robustness.values()
+    sweeps = results.sweeps["cart swingup"].rates.values()
     assert [(len(sweep[MINE]), sweep["energy"][0].value, sweep[MINE][0].value) for sweep in sweeps] == [(4, 1, 0)] * 4
 
 
@@ -54,3 +55,22 @@ def test_the_command_adds_an_entrant_and_spares_other_files(tmp_path):
     with pytest.raises(SystemExit):
         main(words)
     assert page.read_text() == "my notes"
+
+
+def test_the_wheels_command_writes_a_row_for_each_entrant_and_a_column_for_each_event(tmp_path, capsys):
+    words = ["leaderboard", "--entrant", f"{__name__}:idle", "--shipped", "energy", "ilqr", "--episodes", "2"]
+    words += ["--tasks", "cart short_rail", "CartPendulum-v0 balance", "--optimised", "1", "--out"]
+    cli.main([*words, str(tmp_path / "new/board")])
+    rows = [line.replace(" ", "") for line in capsys.readouterr().out.splitlines() if line.startswith("| ")]
+    assert [row.split("(")[0] for row in rows[:4]] == [
+        "|scenarios|cartshort_rail|",
+        "|energy|0",
+        "|ilqr|100",
+        "|idle|0",
+    ]
+    assert rows[4:7] == ["|tasks|CartPendulum-v0balance|", "|energy|100(1.00)|", "|ilqr|100(1.00)|"]
+    assert Report.load(tmp_path / "new/board/cart-short_rail/idle.json").options == {"scenario": "short_rail"}
+    with pytest.raises(SystemExit, match="holds other files"):
+        cli.main([*words, str(tmp_path / "new")])
+    with pytest.raises(SystemExit, match="Did you mean 'short_rail'"):
+        cli.main(["leaderboard", "--tasks", "cart shortrail", "--out", str(tmp_path / "new/board")])

@@ -10,15 +10,15 @@ from numpy.testing import assert_allclose
 from scipy.spatial import KDTree
 from support import ARM, BUILT_IN, CART, EXCAVATOR, MINI, TASKS, make
 
-from lagrange_envs.registry import find_system
+from lagrange_envs.registry import find_system, scenarios
 
 PINS = Path(__file__).with_name("pinned_trajectories.json")
-PINNED = [(id, task) for id in (*BUILT_IN, MINI) for task in find_system(id).tasks]
+PINNED = [(id, name) for id in (*BUILT_IN, MINI) for name in (*find_system(id).tasks, *find_system(id).scenarios)]
 
 
-def pinned_run(id, task):
+def pinned_run(id, name):
     """Every tenth observation and reward of two short episodes under fixed, sweeping actions."""
-    env, rows = make(id, task=task), []
+    env, rows = make(id, **{"task" if name in find_system(id).tasks else "scenario": name}), []
     for seed in (0, None):
         rows.append([*env.reset(seed=seed)[0].tolist(), 0.0])
         for step in range(60):
@@ -31,6 +31,15 @@ def pinned_run(id, task):
 def test_version_0_is_unchanged(id, task):
     """A change that fails this needs a new id."""
     assert_allclose(pinned_run(id, task), json.loads(PINS.read_text())["runs"][f"{id} {task}"], rtol=1e-5, atol=1e-6)
+
+
+def scenario_options():
+    return json.loads(json.dumps({id: scenarios(id) for id in (*BUILT_IN, MINI)}))
+
+
+def test_the_scenarios_options_are_unchanged():
+    """A change that fails this needs a new name."""
+    assert scenario_options() == json.loads(PINS.read_text())["scenarios"]
 
 
 @pytest.mark.parametrize(("duration", "dt", "steps"), [(None, 0.02, 200), (0.14, 0.02, 7), (1, 0.3, 4), (0.3, 0.1, 3)])
@@ -115,4 +124,4 @@ def test_digging_enters_drags_inward_and_lifts_out():
 if __name__ == "__main__":  # pins a new id
     runs = {f"{id} {task}": pinned_run(id, task) for id, task in PINNED}
     stored = json.loads(PINS.read_text())["runs"] if PINS.exists() else {}
-    PINS.write_text(json.dumps({"format": 1, "runs": runs | stored}) + "\n")
+    PINS.write_text(json.dumps({"format": 1, "runs": runs | stored, "scenarios": scenario_options()}) + "\n")

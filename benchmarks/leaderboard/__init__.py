@@ -1,6 +1,6 @@
-"""Every controller and policy on the same episodes. `python -m benchmarks.leaderboard --help` says how to run it."""
+"""The manual's leaderboard: that of `lagrange-envs leaderboard`, and sweeps of each difficulty on its own."""
 
-from benchmarks.leaderboard.contest import Standings, compete
 from benchmarks.leaderboard.publish import publish
+from benchmarks.leaderboard.sweeps import Results, compete
 
-__all__ = ["Standings", "compete", "publish"]
+__all__ = ["Results", "compete", "publish"]

@@ -28,7 +28,9 @@ class Controller:
     batched = True
     """Tells `evaluate` that one controller can serve a batch."""
 
-    def __init__(self, env: Any, model: Model | str = "nominal", filtered: bool | None = None, adaptation: float = ADAPTATION) -> None:
+    def __init__(
+        self, env: Any, model: Model | str = "nominal", filtered: bool | None = None, adaptation: float = ADAPTATION
+    ) -> None:
         self._connection = connection = Connection(env, model)
         self.env, self.count, self.dt = connection.env, connection.count, connection.env.dt
         self.model = connection.model

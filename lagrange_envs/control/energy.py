@@ -62,7 +62,9 @@ class EnergyShaping(LQR):
         acceleration = self._most * (self.pumping * surplus * direction).clip(-1, 1)
         acceleration -= spring * (spring * x + 1.4 * speed)
         force = bias[:, 0] + mass[:, 0, 0] * acceleration - coupling * (bias[:, 1] + coupling * acceleration) / inertia
-        return np.where((np.abs(angle) < self._catch)[:, None], self._feedback(deviation, situation.load), force[:, None])
+        return np.where(
+            (np.abs(angle) < self._catch)[:, None], self._feedback(deviation, situation.load), force[:, None]
+        )
 
     def _operating_point(self, brief: Brief) -> OperatingPoint:
         if not self._connection.periodic[1]:

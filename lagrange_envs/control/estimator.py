@@ -44,7 +44,9 @@ class ExtendedKalmanFilter:
     An env's estimate starts afresh with the first observation of each of its episodes.
     """
 
-    def __init__(self, env: Any, model: Model | str = "nominal", process_noise: float = 0.01, adaptation: float = math.inf) -> None:
+    def __init__(
+        self, env: Any, model: Model | str = "nominal", process_noise: float = 0.01, adaptation: float = math.inf
+    ) -> None:
         self.connection = connection = Connection(env, model)
         self.env, self.process_noise = connection.env, check_number("process_noise", process_noise)
         self._drift = connection.model.dt / max(check_adaptation(adaptation), connection.model.dt)
@@ -69,7 +71,9 @@ class ExtendedKalmanFilter:
         self._absorbed = np.zeros((count, size, PLANTS))
         """The part of each plant's error that has lasted, so that the load would have taken it up."""
         shortest, longest = self.env.options.delays
-        self._delay_deviation = np.sqrt(np.mean(np.square(np.arange(shortest, longest + 1) - (shortest + longest) // 2)))
+        self._delay_deviation = np.sqrt(
+            np.mean(np.square(np.arange(shortest, longest + 1) - (shortest + longest) // 2))
+        )
         self._last_effort = np.zeros((count, self.model.sizes[1]))
         self.reset()
 

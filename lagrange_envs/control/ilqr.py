@@ -18,7 +18,7 @@ CHALLENGE_INTERVAL = 5
 AGREEMENT, CONFIRMATIONS = 0.01, 2
 """A plan that arrives is left in peace once this many others have come within this share of its cost."""
 CAUTION = 0.02
-"""The weight on changing the plan if the delay is drawn. Full gain would ring when the delay is not as assumed."""
+"""The weight on changing the plan, where the delay or the model is unsure. Full gain would ring there."""
 STUCK = 0.8
 """A plan gets nowhere if it ends with this share of its largest error."""
 
@@ -38,13 +38,12 @@ class ILQR(Planner):
         n, m = self.model.sizes
         usual = 4 if m >= n else 10
         self.starts = check_integer("starts", usual if starts is None else starts, 1, 10_000)
-        shortest, longest = self.env.options.delays
-        self._damping = LEAST_DAMPING if shortest == longest else CAUTION
+        self._dampings = np.zeros(self.count)
         self._decisions, self._confirmations = np.zeros((2, self.count), int)
 
     def begin_envs(self, situation: Situation, envs: Indices) -> None:
         super().begin_envs(situation, envs)
-        self._decisions[envs] = 0
+        self._decisions[envs], self._dampings[envs] = 0, CAUTION if self._may_mispredict() else LEAST_DAMPING
         for index, problem in self.posed(situation, envs):
             steps = self._usual_steps(problem)
             found = [problem.optimise(problem.at_rest(steps), FRESH_ITERATIONS, TOLERANCE)]
@@ -55,11 +54,17 @@ class ILQR(Planner):
     def decide(self, situation: Situation) -> Floats:
         self._decisions += 1
         for index, problem in self.posed(situation, range(self.count)):
-            plan = problem.optimise(self.plans[index], self.iterations, TOLERANCE, self._damping)
+            plan = problem.optimise(self.plans[index], self.iterations, TOLERANCE, self._dampings[index])
             if self._decisions[index] % CHALLENGE_INTERVAL == 0:
                 plan = self._challenged(index, problem, plan)
             self.plans[index] = plan.knots
         return self.next_efforts()
+
+    def _may_mispredict(self) -> bool:
+        """Whether the state at the delay's end is unsure."""
+        (shortest, longest), choice = self.env.options.delays, self._connection.choice
+        is_exact = choice == "true" or (choice == "nominal" and not self.env.options.randomize)
+        return shortest < longest or (longest > 0 and not is_exact)
 
     def _usual_steps(self, problem: Problem) -> int:
         return problem.steps if problem.underactuated else problem.steps // self.stretch

@@ -31,7 +31,9 @@ class Planner(Controller):
     stretch: ClassVar[int] = 1
     """How many times as far it may look on such a system."""
 
-    def __init__(self, env: Any, horizon: float | None = None, seed: int = 0, preview: bool = False, **common: Any) -> None:
+    def __init__(
+        self, env: Any, horizon: float | None = None, seed: int = 0, preview: bool = False, **common: Any
+    ) -> None:
         super().__init__(env, **common)
         self.seed = check_integer("seed", seed, 0, 2**63)
         if horizon is not None:
@@ -83,7 +85,9 @@ class Planner(Controller):
             return Problem(brief, self._steps(self.seconds) * self.stretch)
         middle = OperatingPoint(np.concatenate([middle_pose(brief.model), np.zeros(n)]), np.zeros(m))
         point = operating_point(brief)
-        return Problem(brief, self._steps(self.swings * slowest_swing(brief.model, point or middle) or self.seconds), point)
+        return Problem(
+            brief, self._steps(self.swings * slowest_swing(brief.model, point or middle) or self.seconds), point
+        )
 
     def _steps(self, default_horizon: float) -> int:
         if self.horizon is not None:

@@ -123,7 +123,9 @@ def _residuals_per_load(brief: Brief, point: OperatingPoint, scales: Floats) -> 
     """(n, residuals), by central differences about the point."""
     n = brief.model.sizes[0]
     ways = relief(brief.model, point, cost_curvature(brief, point)).T
-    sizes = STEP / (np.abs(ways[:, :n]).sum(axis=1) + np.abs(ways[:, n:] / brief.model.effort_limits).sum(axis=1) + 1e-30)
+    sizes = STEP / (
+        np.abs(ways[:, :n]).sum(axis=1) + np.abs(ways[:, n:] / brief.model.effort_limits).sum(axis=1) + 1e-30
+    )
     shifts = np.multiply.outer([1, -1], sizes[:, None] * ways)
     q = point.state[:n] + shifts[..., :n]
     now = moment_at(brief, q, np.zeros_like(q), point.effort + shifts[..., n:])

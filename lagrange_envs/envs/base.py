@@ -81,6 +81,11 @@ class Simulated:
         return self._unbatched(np.concatenate([self._read("q"), self._read("qd")], axis=1, dtype=float))
 
     @property
+    def effort(self) -> Floats:
+        """What was really applied in the last step, in SI units."""
+        return self._unbatched(self._read("effort").astype(float, copy=False))
+
+    @property
     def time(self) -> Any:
         """Seconds since the episode began."""
         return self._unbatched(self._read("steps")) * self.dt

@@ -1,13 +1,13 @@
-"""`lagrange-envs evaluate`."""
+"""`lagrange-envs evaluate` and `lagrange-envs compare`."""
 
 import argparse
-import pkgutil
 from pathlib import Path
 from typing import Any
 
 from lagrange_envs.errors import check_choice
 from lagrange_envs.files import check_writable
 from lagrange_envs.keywords import parse_keywords
+from lagrange_envs.names import resolve
 from lagrange_envs.terminal import show
 
 ID_HELP = "such as CartPendulum-v0, or MODULE:ID for a system of your own"
@@ -24,6 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--controller-option", **pairs, help="a keyword of the controller, likewise")
     add("--algorithm", help="of a .zip, such as SAC or RecurrentPPO; by default found from the file")
     add("--normalization", metavar="FILE", help="the VecNormalize statistics of a .zip, or none; default its run's")
+    add("--metric", **pairs | {"metavar": "NAME=MODULE:FUNCTION"}, help="one of your own, from a trajectory")
+    add("--gap", action="store_true", help="add each episode's cost above the best known")
     add("--jobs", type=int, help="worker processes; -1 for one on each core")
     add("--json", type=Path, metavar="FILE", help="write the report here")
     add("--trajectories", action="store_true", help="include every state and effort in the JSON")
@@ -44,6 +46,8 @@ def run(arguments: argparse.Namespace) -> None:
         "normalization": False if arguments.normalization == "none" else arguments.normalization,
         "algorithm": arguments.algorithm,
         "trajectories": arguments.trajectories or arguments.plot is not None,
+        "metrics": parse_keywords(arguments.metric),
+        "gap": arguments.gap,
         "jobs": arguments.jobs,
     }
     if misplaced := sorted(options.keys() & {*settings, "id", "controller", "progress"}):
@@ -54,6 +58,23 @@ def run(arguments: argparse.Namespace) -> None:
         (report if arguments.trajectories else replace(report, trajectories=None)).save(arguments.json)
     if arguments.plot:
         report.plot(arguments.plot)
+
+
+def add_compare_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("reports", metavar="REPORT", nargs=2, type=Path, help="a file from evaluate --json")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw a metric in each episode here")
+    parser.add_argument("--metric", default="cost", help="of the plot; default cost")
+
+
+def compare(arguments: argparse.Namespace) -> None:
+    from lagrange_envs.evaluation import Report
+
+    _check_outputs(None, arguments.plot)
+    first, second = map(Report.load, arguments.reports)
+    comparison = first.compare(second)
+    if arguments.plot:
+        comparison.plot(arguments.plot, arguments.metric)
+    show(comparison)
 
 
 def _check_outputs(report: Path | None, plot: Path | None) -> None:
@@ -75,7 +96,4 @@ def _check_outputs(report: Path | None, plot: Path | None) -> None:
 def _controller(text: str) -> Any:
     if ":" not in text or text.lower().endswith(".zip"):
         return text
-    try:
-        return pkgutil.resolve_name(text)
-    except AttributeError as error:
-        raise ValueError(f"Cannot find {text}: {error}.") from None
+    return resolve("controller", text)

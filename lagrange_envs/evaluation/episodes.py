@@ -1,14 +1,15 @@
 """Plays seeded episodes, one alone or several in a batch, and records them."""
 
+import itertools
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import gymnasium
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from lagrange_envs.evaluation.metrics import measure
+from lagrange_envs.evaluation.metrics import Tally
 from lagrange_envs.evaluation.report import Trajectory
 from lagrange_envs.runtime.model import Floats
 from lagrange_envs.specs import wrapper_names
@@ -17,9 +18,10 @@ MOST_STEPS = 10**6
 
 
 class Played(NamedTuple):
-    episode: dict[str, Any]
-    """The seed, the parameters and each metric."""
-    trajectory: Trajectory | None
+    episodes: list[dict[str, Any]]
+    """Each one's seed, metrics and parameters, and what its task drew."""
+    trajectories: list[Trajectory]
+    """If they were kept."""
     seconds: list[float]
     """The time of each decision, if the episode was played alone."""
 
@@ -28,8 +30,6 @@ def make_env(spec: EnvSpec, options: Mapping[str, Any], count: int = 1) -> Any:
     """A single env in any wrappers of its id, or a batch of `count`. Its episodes reach their verdicts."""
     if options.get("max_episode_steps") is not None:
         raise ValueError("An episode that max_episode_steps cuts short gets no verdict: set duration instead.")
-    asked = {**spec.kwargs, **options}.get("extra_info") or ()
-    options = {**options, "extra_info": [*([asked] if isinstance(asked, str) else asked), "effort"]}
     env: Any = gymnasium.make(spec, **options) if count == 1 else gymnasium.make_vec(spec, count, **options)
     steps = env.unwrapped.options.steps_in(env.unwrapped.options.duration)
     if spec.max_episode_steps is not None and spec.max_episode_steps < steps:
@@ -42,9 +42,7 @@ def make_env(spec: EnvSpec, options: Mapping[str, Any], count: int = 1) -> Any:
     return env if spec.additional_wrappers else env.unwrapped
 
 
-def play(
-    spec: EnvSpec, options: Mapping[str, Any], build: Callable[[Any], Any], seeds: range, keep: bool
-) -> list[Played]:
+def play(spec: EnvSpec, options: Mapping[str, Any], build: Callable[[Any], Any], seeds: range, keep: bool) -> Played:
     count = len(seeds)
     env = make_env(spec, options, count)
     bare, controller = env.unwrapped, build(env)
@@ -58,44 +56,70 @@ def play(
 
     observation, _ = env.reset(seed=seeds[0])
     reset()
-    model, states, efforts, rewards, seconds = bare.model, [bare.state], [], [], []
-    times = bare.dt * np.arange(bare.options.steps_in(bare.options.duration) + 1)
-    drawn = np.array(list(bare.drawn.values())).reshape(len(bare.drawn), count).T
-    goals = bare.goal_at(times)
+    tally, recording, seconds = Tally(bare.simulation), Recording(bare, count) if keep else None, []
+    drawn = {"params": bare.model.params} | ({"drawn": bare.drawn} if bare.drawn else {})
     lengths, solved, terminated = np.zeros(count, int), np.zeros(count, bool), np.zeros(count, bool)
     # An env of a batch that ends early starts another episode, which is ignored.
-    while not lengths.all():
+    for steps in itertools.count(1):
         began = time.perf_counter()
         action = controller(observation)
         seconds.append(time.perf_counter() - began)
         observation, reward, failed, truncated, info = env.step(action)
-        states.append(bare.state)
-        efforts.append(info["effort"])
-        rewards.append(reward)
+        tally.add(reward)
+        if recording:
+            recording.add(reward)
         if spec.additional_wrappers:
-            _check_wrapped_step(spec, round(bare.time / bare.dt) - len(rewards), truncated, info)
-        ended = (lengths == 0) & (failed | truncated)
-        lengths[ended] = len(rewards)
-        solved |= ended & info.get("is_success", False)
-        terminated |= ended & failed
-
-    played, weights = [], bare.options.cost_weights
-    all_states, all_efforts, all_rewards = (_by_env(steps, count) for steps in (states, efforts, rewards))
-    for index, (seed, length) in enumerate(zip(seeds, lengths, strict=True)):
-        trajectory = Trajectory(
-            times[: length + 1],
-            all_states[index, : length + 1],
-            all_efforts[index, :length],
-            all_rewards[index, :length, 0],
-            None if goals is None else goals.reshape(count, -1, 2)[index, : length + 1],
-        )
-        p = model.equations.Params(*np.broadcast_to(model.values, (count, len(model.params)))[index].tolist())
-        steps_lost = len(times) - 1 - length if terminated[index] else None
-        episode: dict[str, Any] = {"seed": seed, "solved": bool(solved[index]), "terminated": bool(terminated[index])}
-        episode |= measure(bare.task.definition, p, weights, trajectory, steps_lost, drawn[index]) | {"params": p._asdict()}
-        played.append(Played(episode, trajectory if keep else None, seconds if count == 1 else []))
+            _check_wrapped_step(spec, round(bare.time / bare.dt) - steps, truncated, info)
+        if "is_success" in info or (count == 1 and failed):
+            ended = (lengths == 0) & (failed | truncated)
+            lengths[ended] = steps
+            solved |= ended & info.get("is_success", False)
+            terminated |= ended & failed
+            if lengths.all():
+                break
     env.close()
-    return played
+
+    columns: dict[str, Any] = {"seed": seeds, "solved": solved.tolist(), "terminated": terminated.tolist()}
+    for name, values in tally.metrics(lengths, terminated).items():
+        columns[name] = np.where(np.isnan(values), None, values).tolist()  # type: ignore[call-overload]
+    for name, numbers in drawn.items():
+        columns[name] = _rows({key: np.broadcast_to(value, count).tolist() for key, value in numbers.items()})
+    return Played(_rows(columns), recording.trajectories(lengths) if recording else [], seconds if count == 1 else [])
+
+
+class Recording:
+    """Make it right after a reset, and call `add` after each step."""
+
+    def __init__(self, env: Any, count: int) -> None:
+        self._env, self._count = env, count
+        self._times = env.dt * np.arange(env.options.steps_in(env.options.duration) + 1)
+        self._goals = env.goal_at(self._times)
+        self._states, self._efforts, self._rewards = [env.state], list[Floats](), list[Any]()
+
+    def add(self, reward: Any) -> None:
+        self._states.append(self._env.state)
+        self._efforts.append(self._env.effort)
+        self._rewards.append(reward)
+
+    def trajectories(self, lengths: Iterable[int]) -> list[Trajectory]:
+        states, efforts, rewards = (
+            np.reshape(steps, (len(steps), self._count, -1)) for steps in (self._states, self._efforts, self._rewards)
+        )
+        goals = None if self._goals is None else self._goals.reshape(self._count, -1, 2)
+        return [
+            Trajectory(
+                self._times[: length + 1],
+                states[: length + 1, env],
+                efforts[:length, env],
+                rewards[:length, env, 0],
+                None if goals is None else goals[env, : length + 1],
+            )
+            for env, length in enumerate(lengths)
+        ]
+
+
+def _rows(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def _check_wrapped_step(spec: EnvSpec, skipped: int, truncated: bool, info: Mapping[str, Any]) -> None:
@@ -107,8 +131,3 @@ def _check_wrapped_step(spec: EnvSpec, skipped: int, truncated: bool, info: Mapp
             f"Cannot evaluate {spec.id}: its wrappers ({wrapper_names(spec)}) cut an episode short of its verdict. "
             "Set duration instead."
         )
-
-
-def _by_env(steps: list[Any], count: int) -> Floats:
-    """(envs, steps, k) from each step's values."""
-    return np.reshape(steps, (len(steps), count, -1)).swapaxes(0, 1)

@@ -1,24 +1,34 @@
 """Shares the episodes of an evaluation among batches and workers."""
 
+import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from joblib import Parallel, delayed
 from tqdm.auto import tqdm
 
+from lagrange_envs.control.planner import Planner
+from lagrange_envs.episode.options import Options
+from lagrange_envs.episode.setup import HOLD_SECONDS
 from lagrange_envs.errors import check_integer
+from lagrange_envs.evaluation import best_known
 from lagrange_envs.evaluation.entrants import as_entrant
-from lagrange_envs.evaluation.episodes import make_env, play
+from lagrange_envs.evaluation.episodes import Played, make_env, play
 from lagrange_envs.evaluation.normalization import has_lost_statistics
+from lagrange_envs.evaluation.own_metrics import Metrics, check_metrics, own_metric
 from lagrange_envs.evaluation.report import Report, as_json_data, summarise
 from lagrange_envs.evaluation.saved_models import load_model, run_defaults
 from lagrange_envs.keywords import merged
 from lagrange_envs.specs import find_spec
 
-BATCH, EPISODES = 32, 100
+EPISODES, BATCH, PLANNERS_BATCH = 100, 4096, 32
+"""A planner gains nothing from a large batch, and small ones can be shared among workers."""
+MOST_NUMBERS = 2**24
+"""Of what a batch holds for each env and step, or pixel."""
 TEST_SEED = 2_150_000_000_000
 """Of the first default episode. It lies far above the seeds that people type or draw as 32 bits, in a gap between
 those of the training script, and below 2**53, so that any reader of JSON keeps it exact."""
@@ -34,6 +44,8 @@ def evaluate(
     normalization: Any = None,
     algorithm: str | None = None,
     trajectories: bool = False,
+    metrics: Metrics | None = None,
+    gap: bool = False,
     timed: int = 2,
     jobs: int | None = None,
     progress: bool = True,
@@ -47,6 +59,8 @@ def evaluate(
     .zip. A name or a factory gets `controller_options` as keywords. `normalization` is a model's `VecNormalize`,
     its saved file or False; by default the one that the model is attached to. `algorithm` names that of a .zip.
     A training run's model.zip brings the run's statistics, options and number of episodes as defaults.
+
+    `metrics` adds `name: f(trajectory)` to each episode, and `gap` its cost above the best known, as a fraction.
 
     The first `timed` episodes are played alone, to time single decisions. The rest go in batches, unless a
     factory's controller lacks `batched = True`. `jobs` is joblib's `n_jobs`, and changes no result but times.
@@ -67,7 +81,10 @@ def evaluate(
     if jobs is not None and check_integer("jobs", jobs, -1024, 10**6) == 0:
         raise ValueError("jobs must not be 0: give a number of workers, or -1 for one on each core.")
     entrant, env = as_entrant(controller, controller_options, normalization), make_env(spec, options)
-    batched = getattr(entrant.build(env), "batched", False) or entrant.batched
+    metrics, built = check_metrics(metrics), entrant.build(env)
+    if not isinstance(gap, bool):
+        raise ValueError(f"gap must be True or False, not {gap!r}.")
+    batched = getattr(built, "batched", False) or entrant.batched
     if normalization is None and has_lost_statistics(controller, env):
         raise ValueError(
             "This model seems to have been trained under VecNormalize, and needs its statistics: pass their file "
@@ -75,28 +92,51 @@ def evaluate(
         )
 
     alone = min(timed, episodes) if batched and not spec.additional_wrappers else episodes
-    shares = [seeds[i : i + 1] for i in range(alone)] + [seeds[i : i + BATCH] for i in range(alone, episodes, BATCH)]
-    work = (delayed(play)(spec, options, entrant.build, share, trajectories) for share in shares)
+    size = _batch_size(env.unwrapped.options, built, gap, has_trajectories=trajectories or bool(metrics))
+    shares = [seeds[i : i + 1] for i in range(alone)] + [seeds[i : i + size] for i in range(alone, episodes, size)]
+    work = (delayed(_measure)(spec, options, entrant.build, share, trajectories, metrics, gap) for share in shares)
     played = []
     hidden = None if progress else True  # None shows the bar only on a terminal
     with tqdm(total=episodes, desc=entrant.name, unit="episode", leave=False, disable=hidden) as bar:
         for share in Parallel(jobs, return_as="generator_unordered")(work):
-            played += share
-            bar.update(len(share))
-    played.sort(key=lambda entry: entry.episode["seed"])
+            played.append(share)
+            bar.update(len(share.episodes))
+    played.sort(key=lambda share: share.episodes[0]["seed"])
 
-    records = [entry.episode for entry in played]
+    records = [episode for share in played for episode in share.episodes]
     return Report(
         id=spec.id,
-        task=env.unwrapped.options.task,
+        task=str(env.unwrapped.options.task),
         controller=entrant.name,
         options=as_json_data(options),
         controller_options=as_json_data(controller_options or {}),
-        summary=summarise(records, 1000 * np.concatenate([entry.seconds for entry in played])),
+        summary=summarise(records, 1000 * np.concatenate([share.seconds for share in played])),
         episodes=records,
         units=_units(env.unwrapped.nominal_model),
-        trajectories=[entry.trajectory for entry in played] if trajectories else None,
+        trajectories=[each for share in played for each in share.trajectories] if trajectories else None,
     )
+
+
+def _batch_size(options: Options, controller: Any, gap: bool, has_trajectories: bool) -> int:
+    """It does not depend on `jobs`, as a network's last digits may depend on it."""
+    if gap or isinstance(getattr(controller, "controller", controller), Planner):
+        return PLANNERS_BATCH
+    held = options.steps_in(options.duration if has_trajectories else min(HOLD_SECONDS, options.duration))
+    if options.observation == "pixels":
+        held += math.prod(options.render_size)
+    return int(np.clip(MOST_NUMBERS // held, 1, BATCH))
+
+
+def _measure(
+    spec: EnvSpec, options: Mapping[str, Any], build: Any, seeds: range, keep: bool, metrics: Metrics, has_gap: bool
+) -> Played:
+    played = play(spec, options, build, seeds, keep or has_gap or bool(metrics))
+    for episode, trajectory in zip(played.episodes, played.trajectories, strict=False):
+        if has_gap:
+            best = best_known.best_known_cost(spec, options, episode["seed"], [trajectory])
+            episode["gap"] = best_known.gap(episode["cost"], best)
+        episode |= {name: own_metric(name, function, trajectory) for name, function in metrics.items()}
+    return played if keep else played._replace(trajectories=[])
 
 
 def _units(model: Any) -> dict[str, str]:

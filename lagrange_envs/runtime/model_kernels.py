@@ -51,7 +51,9 @@ def formula_kernel(
 
     def formula(model: Any, result: Any, **values: Vector) -> dict[str, Any]:
         computed = getattr(formulas_in(equations, model, unused), name)(**values)
-        is_wrong = too_large(leaves(values), LARGEST) | too_large(leaves(computed), LARGEST if "step" in name.split("_") else HUGE)
+        is_wrong = too_large(leaves(values), LARGEST) | too_large(
+            leaves(computed), LARGEST if "step" in name.split("_") else HUGE
+        )
         return {"result": computed if size is None else leaves(computed), "report": {1: is_wrong}}
 
     sizes = input_sizes(equations)

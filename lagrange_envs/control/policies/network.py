@@ -21,6 +21,8 @@ FORMAT = 1
 HEADER = "lagrange_envs_policy"
 """The archive's entry that holds, as JSON, everything but the arrays."""
 
+MOST_ROWS = 1024
+"""At a time. Larger arrays leave the cache, and are paged in anew at each call."""
 FLOAT32_MAX = np.finfo(np.float32).max
 
 Floats32 = NDArray[np.float32]
@@ -81,11 +83,19 @@ class Network:
 
     def __call__(self, inputs: NDArray[Any]) -> NDArray[Any]:
         """From inputs (…, k), float32 actions (…, m), or for discrete actions the best one (…,)."""
+        if inputs.ndim > 1 and len(inputs) > MOST_ROWS:
+            return np.concatenate(
+                [self(inputs[start : start + MOST_ROWS]) for start in range(0, len(inputs), MOST_ROWS)]
+            )
         arrays = self.arrays
         x = ((inputs - arrays["mean"]) / arrays["deviation"]).clip(-arrays["clip"], arrays["clip"])
         x = x.astype(np.float32)
         for index, layer in enumerate(self.layers):
-            x = x @ arrays[f"weight_{index}"] + arrays[f"bias_{index}"] if layer == "Linear" else ACTIVATIONS[layer](x)
+            if layer == "Linear":
+                x = x @ arrays[f"weight_{index}"]
+                x += arrays[f"bias_{index}"]
+            else:
+                x = ACTIVATIONS[layer](x)
         return x.argmax(axis=-1) if self.interface["action_levels"] else x.clip(arrays["low"], arrays["high"])
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -66,7 +66,7 @@ class Memory:
         if isinstance(argument, Carried):
             return code.load(self._carried_place(slot), element, self.lanes)
         if isinstance(argument, Lookup):
-            return code.load(self._addresses[slot.argument], stored)
+            return self._converted(code.load(self._addresses[slot.argument], stored), element)
         if not isinstance(argument, Layout | Array):
             return self.step
         if not varies:
@@ -87,11 +87,13 @@ class Memory:
         index = code.select(code.binary("fcmp olt", index, last), index, last)
         index = code.select(code.binary("fcmp ogt", index, 0), index, constant(0, element, lanes))
         place = code.binary("add", code.cast("fptosi", index, "i32"), 1)
-        pointer = code.compute("ptr", lanes, f"getelementptr {element}, {self._addresses[lookup]}, {place}")
+        stored = ELEMENTS[dtype_of(self.arguments, Slot(lookup))]
+        pointer = code.compute("ptr", lanes, f"getelementptr {stored}, {self._addresses[lookup]}, {place}")
         if lanes is None:
-            return code.load(pointer, element)
-        rest = constant(1, "i32"), constant(1, "i1", lanes), constant(0, element, lanes)
-        return code.call(f"llvm.masked.gather.v{lanes}{SUFFIXES[element]}.v{lanes}p0", element, lanes, pointer, *rest)
+            return self._converted(code.load(pointer, stored), element)
+        name = f"llvm.masked.gather.v{lanes}{SUFFIXES[stored]}.v{lanes}p0"
+        rest = constant(1, "i32"), constant(1, "i1", lanes), constant(0, stored, lanes)
+        return self._converted(code.call(name, stored, lanes, pointer, *rest), element)
 
     def write(self, values: Mapping[Slot, Value]) -> None:
         """An array's columns must all come at once."""

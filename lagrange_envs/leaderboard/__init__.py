@@ -1,0 +1,1 @@
+"""Every controller and policy on the same episodes of each task and scenario."""
