@@ -5,11 +5,13 @@ OMP_NUM_THREADS=1 python -m benchmarks.evaluation
 
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import gymnasium
 from tabulate import tabulate
 
+from docs.sections import replace_section
 from lagrange_envs import evaluate
 from lagrange_envs.control import make_controller
 
@@ -41,7 +43,9 @@ def main() -> None:
             times = [[seconds(work, id, episodes) for work in (plain_loop, evaluated)] for _ in range(REPEATS)]
             loop, whole = map(min, zip(*times, strict=True))
             rows.append([id, episodes, loop, whole, whole / loop])
-    print(tabulate(rows, ("system", "episodes", "plain loop (s)", "evaluate (s)", "ratio"), "github", floatfmt=".2f"))
+    table = tabulate(rows, ("system", "episodes", "plain loop (s)", "evaluate (s)", "ratio"), "github", floatfmt=".2f")
+    replace_section(Path("docs/evaluation.md"), "speed", table)
+    print(table)
 
 
 if __name__ == "__main__":

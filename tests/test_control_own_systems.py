@@ -10,7 +10,7 @@ from scipy.linalg import solve_discrete_are
 from scipy.optimize import minimize_scalar
 from support import CART, make
 
-from lagrange_envs import System, ops
+from lagrange_envs import System, evaluate, ops
 from lagrange_envs.control import ExtendedKalmanFilter, Filtered, make_controller
 from lagrange_envs.envs.single import LagrangeEnv
 from lagrange_envs.systems.cart_pendulum import equations as cart
@@ -266,4 +266,4 @@ def test_mppi_reaches_with_five_links(build):
             m.body(f"link{link}", mass=1, inertia=0.0075, angle=angle, com=m.tip + 0.15 * direction(angle))
             m.tip += 0.3 * direction(angle)
     """
-    assert lagrange_envs.evaluate(build(description, Point), "mppi", 4).summary["solved"].value == 1
+    assert evaluate(build(description, Point, PREAMBLE), "mppi", 4).summary["solved"].value == 1

@@ -62,7 +62,7 @@ def test_equals_dummy_vec_env(id, options):
     for _ in range(2):  # a seed serves one reset
         assert_same(ours.reset(), reference.reset())
         assert len(assert_play_alike(ours, reference, 35)) == 2 * COUNT
-    assert ours.reset_infos == reference.reset_infos
+    assert_same(ours.reset_infos, reference.reset_infos)
 
 
 class CutIsNoSuccess(VecEnvWrapper):

@@ -34,7 +34,7 @@ class Actuators:
 
     def send(self, actions: NDArray[Any]) -> Floats:
         """The efforts that act during the step for which these actions are sent."""
-        self.pending.append(self._within_limits(actions) * self._unit)
+        self.pending.append(np.multiply(self._within_limits(actions), self._unit, dtype=float, order="C"))
         return self.pending.popleft()
 
     def _within_limits(self, actions: NDArray[Any]) -> NDArray[Any]:

@@ -31,7 +31,7 @@ from lagrange_envs.tasks import Task
 REWARDS = ("dense", "sparse", "quadratic")
 OBSERVATIONS = ("features", "state", "goal_dict", "pixels")
 ACTIONS = ("normalized", "effort", "discrete", "position", "velocity")
-EXTRA_INFO = ("effort", "cost_terms", "residuals", "params", "within_tolerance", "is_success")
+EXTRA_INFO = ("effort", "cost_terms", "residuals", "params", "margin", "within_tolerance", "is_success")
 PRECISIONS = ("float64", "float32")
 RENDER_MODES = ("rgb_array", "human")
 AUTORESET_MODES = {name: mode for mode in AutoresetMode for name in (mode.value, mode.name.lower())}

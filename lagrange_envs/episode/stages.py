@@ -9,9 +9,9 @@ from lagrange_envs.episode.actuation import act, advance
 from lagrange_envs.episode.rewards import Judgement, reward
 from lagrange_envs.episode.sensing import moment, remember, sense
 from lagrange_envs.episode.state import Setup, State
-from lagrange_envs.ops import Boolean, Number, Vector, logical_not, where
+from lagrange_envs.ops import Boolean, Number, Vector, logical_not, minimum, where
 from lagrange_envs.physics.integrator import has_diverged
-from lagrange_envs.tasks import Moment
+from lagrange_envs.tasks import Moment, Task
 
 
 class Outcome(NamedTuple):
@@ -61,8 +61,14 @@ def records(setup: Setup, state: State, now: Moment, is_success: Boolean = False
         "residuals": setup.task.cost_terms(now, [1.0] * len(judgement.cost_terms)),
         "params": state.plant.params,
         "within_tolerance": judgement.within_tolerance,
+        "margin": margin(setup.task, now),
         "is_success": is_success,
     }
+
+
+def margin(task: Task, now: Moment) -> Number:
+    """The least share of any of the task's limits that is left: 1 if it has none."""
+    return reduce(minimum, (1 - abs(value) / bound for value, bound in task.limits(now)), 1.0)
 
 
 def judge(setup: Setup, state: State, now: Moment) -> Judgement:

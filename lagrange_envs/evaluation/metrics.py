@@ -15,6 +15,7 @@ from lagrange_envs.episode.fingerprint import cached_by_task
 from lagrange_envs.episode.rewards import termination_charge
 from lagrange_envs.episode.sensing import moment
 from lagrange_envs.episode.setup import GRACE_SECONDS, HOLD_SECONDS
+from lagrange_envs.episode.stages import margin
 from lagrange_envs.episode.state import Setup, State
 from lagrange_envs.ops import Boolean, Number, Vector, dot, maximum, minimum, where
 from lagrange_envs.physics.equations import effort_count
@@ -142,6 +143,6 @@ def _added(setup: Setup, state: State, sums: Sums, reward: Number) -> tuple[Sums
         last_effort=now.effort,
         is_over=state.ended,
         settling_steps=where(error < task.tolerance, sums.settling_steps, state.steps + 1.0),
-        margin=reduce(minimum, (1 - abs(value) / bound for value, bound in task.limits(now)), sums.margin),
+        margin=minimum(sums.margin, margin(task, now)) if task.limits(now) else sums.margin,
     )
     return sums, where(has_stepped, error * error, 0.0)

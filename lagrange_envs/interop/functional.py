@@ -95,6 +95,13 @@ class FunctionalEnv:
             )
         return tuple(results)
 
+    def staggered(self, state: State) -> State:
+        """A first state with the envs' clocks spread evenly over an episode, so that they do not all end together."""
+        steps = self.options.steps_in(self.options.duration)
+        clocks = np.zeros((self.num_envs, 3), np.int64)
+        clocks[:, 0] = np.linspace(0, min(steps, 2**30), self.num_envs, endpoint=False) if steps < np.inf else 0
+        return state._replace(counters=state.counters + self._library.array("", clocks, "int64"))
+
     def _start(self, seeds: Any) -> tuple[State, Any]:
         library, count, options = self._library, self.num_envs, self.options
         offsets = library.array("", np.arange(count)[:, None] * (seeds.ndim == 1), "int64")
@@ -131,7 +138,7 @@ class FunctionalEnv:
         return rows if None in self._slices else {key: rows[:, part] for key, part in self._slices.items()}
 
     def _extra(self, name: str, rows: Any) -> Any:
-        return rows[:, 0] if name == "within_tolerance" else labelled(self._task, name, rows)
+        return rows[:, 0] if name in ("margin", "within_tolerance") else labelled(self._task, name, rows)
 
 
 def _check_options(options: Options) -> None:

@@ -63,6 +63,7 @@ def record_arrays(task: Task) -> dict[str, Array]:
         "goal": Array(2 if task.route_size else 0),
         "cost_terms": Array(len(task.cost_weights)),
         "residuals": Array(len(task.cost_weights)),
+        "margin": Array(),
         "within_tolerance": FLAG,
         "is_success": FLAG,
         "params": Array(len(equations.PARAMETERS)),
