@@ -19,9 +19,9 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepR
 from tabulate import tabulate
 
 from lagrange_envs.sb3 import make_vec_env
-from training.agent import training_envs, tune_torch
 from training.recipe import load_recipe, recipe_names
 from training.run import Run
+from training.sb3_agent import training_envs
 
 SOLVED = 0.95
 
@@ -62,7 +62,7 @@ def time_to_solve(name: str, maker: str) -> tuple[str, ...]:
     venv.step(np.array([venv.action_space.sample()] * venv.num_envs))  # compiles
     watch = Stopwatch(venv)
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        run = Run.start(recipe, Path(folder), watch)
+        run = Run.start(recipe, Path(folder), venv=watch)
         run.train()
     last = run.history[-1]
     times = f"{last.seconds:.1f} ({last.cpu_seconds:.1f})"
@@ -74,7 +74,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--recipe", action="append", choices=recipe_names(), help="default: PPO's three")
     names = parser.parse_args().recipe or ["ppo-swingup", "ppo-reach", "ppo-dig"]
-    tune_torch()
     rows = [time_to_solve(name, maker) for name in names for maker in MAKERS]
     print(tabulate(rows, ("recipe", "VecEnv", "steps", "solved", "wall s (CPU s)", "env's share (of CPU)"), "github"))
 

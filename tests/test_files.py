@@ -11,7 +11,7 @@ from docs.sections import replace_section
 from lagrange_envs import evaluate
 from lagrange_envs.animation import save_animation
 from lagrange_envs.control.policies.network import Network
-from lagrange_envs.control.ppo import SHIPPED
+from lagrange_envs.control.policy import SHIPPED
 from lagrange_envs.files import replacing, write_text
 from lagrange_envs.reference import save_diagram
 

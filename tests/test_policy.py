@@ -17,7 +17,7 @@ from support import ARM, BUILT_IN, CART
 from lagrange_envs import evaluate
 from lagrange_envs.control import make_controller
 from lagrange_envs.control.policies.network import ACTIVATIONS, HEADER
-from lagrange_envs.control.ppo import SHIPPED
+from lagrange_envs.control.policy import SHIPPED
 from lagrange_envs.sb3 import export_policy, make_vec_env
 from training.recipe import load_recipe
 

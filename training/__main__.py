@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 from lagrange_envs.cli import Parser
-from lagrange_envs.extras import require
 from lagrange_envs.keywords import parse_keywords
 from lagrange_envs.terminal import show
 
@@ -34,13 +33,10 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    require("stable_baselines3", "sb3")
-    from training.agent import tune_torch
     from training.recipe import load_recipe
     from training.results import write_results
     from training.run import Run
 
-    tune_torch()
     if folder := arguments.resume:
         if arguments.seed is not None or arguments.out or arguments.option or arguments.set:
             raise ValueError("--resume takes no other arguments, as a run keeps the settings it began with.")

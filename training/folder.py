@@ -7,17 +7,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
 
-from stable_baselines3.common.base_class import BaseAlgorithm
-
 from lagrange_envs.evaluation.report import as_json_data
-from lagrange_envs.evaluation.runs import CHECKPOINTS, CONFIG, FORMAT, read_recipe
+from lagrange_envs.evaluation.runs import CHECKPOINTS, CONFIG, FORMAT, REPLAY_BUFFER, read_recipe
 from lagrange_envs.files import UNFINISHED, replacing, write_text
-from training.agent import REPLAY_BUFFER, save_model
-from training.hyperparameters import parameters_of
+from training.agent import Agent
 from training.recipe import Recipe, parse_recipe
 
 PROGRESS, REPORT = "progress.csv", "report.json"
-PACKAGES = ("lagrange-envs", "stable-baselines3", "torch", "gymnasium", "numpy")
+PACKAGES = ("lagrange-envs", "gymnasium", "numpy")
 
 
 class Score(NamedTuple):
@@ -30,7 +27,7 @@ class Score(NamedTuple):
     mean_return: float
 
     def __str__(self) -> str:
-        return f"{self.steps:11,} steps {self.seconds:5.0f} s  solved {self.solved:6.1%}  return {self.mean_return:.1f}"
+        return f"{self.steps:11,} steps {self.seconds:6.1f} s  solved {self.solved:6.1%}  return {self.mean_return:.1f}"
 
 
 def best_of(history: list[Score]) -> Score:
@@ -41,20 +38,12 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def create(self, recipe: Recipe, model: BaseAlgorithm) -> None:
+    def create(self, recipe: Recipe, agent: Agent) -> None:
         """Beside the recipe, record every default that the run relies on."""
         if self.path.exists() and (self.path.is_file() or any(map(_is_finished, self.path.iterdir()))):
             raise ValueError(f"{self.path} is in use: choose a new folder, or continue its run with --resume.")
-        assert model.env is not None
-        defaults = {name: parameter.default for name, parameter in parameters_of(type(model)).items()}
-        content = {
-            "format": FORMAT,
-            "recipe": recipe.keys(),
-            "hyperparameters": defaults | {"device": str(model.device)} | recipe.hyperparameters,
-            "options": vars(model.env.get_attr("options", 0)[0]),
-            "params": dict(model.env.get_attr("nominal_model", 0)[0].params),
-            "versions": {package: version(package) for package in PACKAGES},
-        }
+        versions = {package: version(package) for package in (*PACKAGES, *agent.packages)}
+        content = {"format": FORMAT, "recipe": recipe.keys(), **agent.describe(), "versions": versions}
         self.path.mkdir(parents=True, exist_ok=True)
         write_text(self.path / CONFIG, json.dumps(as_json_data(content), indent=2), exclusive=True)
 
@@ -77,7 +66,7 @@ class RunFolder:
             raise ValueError(f"its {PROGRESS} must end with the row for {saved[-1].name} steps.")
         return history
 
-    def save(self, model: BaseAlgorithm, history: list[Score]) -> None:
+    def save(self, agent: Agent, history: list[Score]) -> None:
         """Add a checkpoint, then keep only it and the best. The replay buffer is kept once."""
         latest, best = self.checkpoint(history[-1]), self.checkpoint(best_of(history))
         latest.parent.mkdir(exist_ok=True)
@@ -85,7 +74,7 @@ class RunFolder:
             shutil.rmtree(abandoned)
         with replacing(latest) as draft:
             draft.mkdir()
-            save_model(model, draft)
+            agent.save(draft)
             with open(draft / PROGRESS, "w", newline="", encoding="utf-8") as file:
                 csv.writer(file).writerows([Score._fields, *history])
         for earlier in self._checkpoints()[:-1]:

@@ -16,6 +16,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from lagrange_envs.control.policies.network import ACTIVATIONS
 from lagrange_envs.errors import check_choice, check_integer, check_mapping, check_number
+from training.agent import check_flag, whole
 
 ALGORITHMS: dict[str, type[BaseAlgorithm]] = {"ppo": PPO, "sac": SAC, "dqn": DQN, "a2c": A2C, "td3": TD3}
 CLASSES: dict[str, Mapping[str, type]] = {
@@ -85,17 +86,6 @@ def parameters_of(owner: Any) -> dict[str, inspect.Parameter]:
         for name, parameter in inspect.signature(owner).parameters.items()
         if parameter.default is not parameter.empty and not name.startswith("_") and name not in NOT_PLAIN
     }
-
-
-def whole(value: Any) -> Any:
-    """Counts may be written as in RL Zoo: 1e6."""
-    return int(value) if isinstance(value, float) and value.is_integer() else value
-
-
-def check_flag(what: str, value: Any) -> bool:
-    if not isinstance(value, bool):
-        raise ValueError(f"{what} must be true or false, not {value!r}.")
-    return value
 
 
 def _keywords(what: str, table: Any, owner: Any) -> dict[str, Any]:

@@ -6,19 +6,10 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from lagrange_envs.episode.options import MAX_ENVS, Options
+from lagrange_envs.episode.options import MAX_ENVS, OPTION_NAMES
 from lagrange_envs.errors import check_choice, check_integer, check_mapping, check_number
 from lagrange_envs.keywords import merged
-from training.hyperparameters import (
-    ALGORITHMS,
-    NOISE_DEFAULTS,
-    NOISY,
-    algorithm_keywords,
-    check_flag,
-    parameters_of,
-    whole,
-    with_noise_defaults,
-)
+from training.agent import ALGOS, agent_class, check_flag, whole
 
 RECIPES = Path(__file__).with_name("recipes")
 MOST_STEPS, MOST_SEED = 10**12, 2**20
@@ -69,10 +60,8 @@ def recipe_names() -> list[str]:
 def parse_recipe(keys: Mapping[str, Any]) -> Recipe:
     """The env checks the values of its options when it is built."""
     own = [entry.name for entry in fields(Recipe) if entry.name != "hyperparameters"]
-    algorithms = [check_choice("algo", keys["algo"], ALGORITHMS)] if "algo" in keys else list(ALGORITHMS)
-    known = dict.fromkeys([*own, *(name for algo in algorithms for name in parameters_of(ALGORITHMS[algo]))])
-    if any(algo in NOISY for algo in algorithms):
-        known |= dict.fromkeys(NOISE_DEFAULTS)
+    algo = keys.get("algo", ALGOS[0])
+    known = dict.fromkeys([*own, *agent_class(algo).own_keys(algo)])
     for name in keys:
         check_choice("key", name, known)
     if missing := [name for name in ("algo", "env", "n_timesteps") if name not in keys]:
@@ -80,8 +69,9 @@ def parse_recipe(keys: Mapping[str, Any]) -> Recipe:
 
     given = {name: whole(value) for name, value in keys.items() if name in own}
     steps = check_integer("n_timesteps", given["n_timesteps"], 1, MOST_STEPS)
-    hyperparameters = with_noise_defaults(keys["algo"], {name: keys[name] for name in keys if name not in own})
+    hyperparameters = {name: keys[name] for name in keys if name not in own}
     given.setdefault("eval_freq", max(steps // 20, 1))
+    given.setdefault("n_envs", 64 if given["algo"] == "shac" else 1)
     recipe = Recipe(**given, hyperparameters=hyperparameters)
     check_integer("eval_freq", recipe.eval_freq, 1, MOST_STEPS)
     check_integer("seed", recipe.seed, 0, MOST_SEED)
@@ -89,15 +79,7 @@ def parse_recipe(keys: Mapping[str, Any]) -> Recipe:
     check_integer("eval_episodes", recipe.eval_episodes, 1, MAX_ENVS)
     check_integer("curriculum_steps", recipe.curriculum_steps, 0, MOST_STEPS)
     check_flag("stagger", recipe.stagger)
-    check_mapping("env_kwargs", recipe.env_kwargs, [*(entry.name for entry in fields(Options)), "params"])
+    check_mapping("env_kwargs", recipe.env_kwargs, OPTION_NAMES)
     if recipe.stop_at is not None:
         check_number("stop_at", recipe.stop_at, 0, 1)
-    if recipe.curriculum_steps and not recipe.env_kwargs.get("randomize"):
-        raise ValueError("curriculum_steps widens the ranges of env_kwargs.randomize, but there are none.")
-    if "replay_buffer_class" in keys and recipe.env_kwargs.get("observation") != "goal_dict":
-        raise ValueError('HerReplayBuffer needs the env option observation = "goal_dict".')
-    has_buffer = "buffer_size" in parameters_of(ALGORITHMS[recipe.algo])
-    if has_buffer and recipe.normalize is not False and recipe.env_kwargs.get("observation") == "pixels":
-        raise ValueError("SB3's replay buffers cannot store pixels under VecNormalize: set normalize = false.")
-    algorithm_keywords(recipe.algo, recipe.policy, hyperparameters)
-    return recipe
+    return agent_class(recipe.algo).checked(recipe)

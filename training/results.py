@@ -1,6 +1,6 @@
 """What a finished run leaves: the best model, its exported policy, a plot, an animation and a test report."""
 
-import functools
+import dataclasses
 import shutil
 import sys
 from collections.abc import Iterator
@@ -10,19 +10,17 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
-from stable_baselines3.common.base_class import BaseAlgorithm
 
 from lagrange_envs.animation import save_animation
 from lagrange_envs.demo import Episode, filmed_env
 from lagrange_envs.evaluation import Report, evaluate
-from lagrange_envs.evaluation.runs import MODEL, NORMALIZER, evaluation_options
+from lagrange_envs.evaluation.runs import POLICY, evaluation_options
 from lagrange_envs.files import replacing
-from lagrange_envs.sb3 import export_policy
-from training.agent import actions_of, load_model, training_envs
+from training.agent import Agent, agent_class
 from training.folder import PROGRESS, REPORT, RunFolder, Score, best_of
 from training.recipe import Recipe
 
-POLICY, CURVE, ANIMATION = "policy.npz", "learning_curve.png", "animation.gif"
+CURVE, ANIMATION = "learning_curve.png", "animation.gif"
 FRAME_SECONDS, MOST_FRAMES = 0.04, 250
 
 
@@ -30,23 +28,22 @@ def write_results(recipe: Recipe, folder: RunFolder) -> Report:
     """The report, of episodes that neither training nor validation played, is last and marks the run finished."""
     history, path = folder.history(), folder.path
     best = folder.checkpoint(best_of(history))
-    kept = [folder.checkpoint(history[-1]) / PROGRESS, best / MODEL]
-    if recipe.normalize is not False:
-        kept.append(best / NORMALIZER)
-    for source in kept:
+    agent = agent_class(recipe.algo)(recipe, best)
+    products = agent.products()
+    for source in (folder.checkpoint(history[-1]) / PROGRESS, *(best / name for name in products)):
         with replacing(path / source.name) as draft:
             shutil.copyfile(source, draft)
-    report = evaluate(recipe.env, path / MODEL, progress=False)
+    report = evaluate(recipe.env, path / products[0], progress=False)
+    report = dataclasses.replace(report, controller=recipe.algo.upper())
 
-    model = load_model(recipe, training_envs(recipe), path)
-    if recipe.env_kwargs.get("observation") != "pixels":
+    if POLICY not in products and recipe.env_kwargs.get("observation") != "pixels":
         with _optional(POLICY):
             (path / POLICY).unlink(missing_ok=True)  # left by an attempt that was interrupted here
-            export_policy(model, path / POLICY)
+            agent.export(path / POLICY)
     with _optional(CURVE), replacing(path / CURVE) as draft:
         learning_curve(history, report.title).savefig(draft)
     with _optional(ANIMATION):
-        _animate_first_episode(recipe, model, report, path / ANIMATION)
+        _animate_first_episode(recipe, agent, report, path / ANIMATION)
     report.save(path / REPORT)
     return report
 
@@ -77,8 +74,8 @@ def _optional(name: str) -> Iterator[None]:
         print(f"The run has no {name}: {error}", file=sys.stderr)
 
 
-def _animate_first_episode(recipe: Recipe, model: BaseAlgorithm, report: Report, path: Path) -> None:
+def _animate_first_episode(recipe: Recipe, agent: Agent, report: Report, path: Path) -> None:
     with filmed_env(recipe.env, evaluation_options(recipe.env_kwargs)) as env:
         stride = max(round(FRAME_SECONDS / env.unwrapped.dt), 1)
-        episode = Episode(env, functools.partial(actions_of, model), report.episodes[0]["seed"], stride)
+        episode = Episode(env, agent.actions, report.episodes[0]["seed"], stride)
         save_animation(islice(episode, MOST_FRAMES), path, episode.fps)

@@ -45,6 +45,11 @@ class Kernel:
             programs = [Program(each, arguments, width, precision) for each in functions]
             self._backend = compiled.Kernel(name, programs, usual)
 
+    @property
+    def identity(self) -> str:
+        """A name that is the same in any process just if the machine code is."""
+        return self._backend.identity
+
     def addresses(self) -> tuple[int, int]:
         """Of the machine code to call and of the general function, for a caller that checks the arrays itself."""
         return self._backend.function, self._backend.general

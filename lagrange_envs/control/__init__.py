@@ -23,7 +23,8 @@ CONTROLLERS = {
     "computed_torque": "computed_torque:ComputedTorque",
     "ilqr": "ilqr:ILQR",
     "mppi": "mppi:MPPI",
-    "ppo": "ppo:Policy",
+    "ppo": "policy:PPO",
+    "policy": "policy:Policy",
 }
 
 

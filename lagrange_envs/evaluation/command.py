@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from lagrange_envs.errors import check_choice
+from lagrange_envs.evaluation.runs import FILES
 from lagrange_envs.files import check_writable
 from lagrange_envs.keywords import parse_keywords
 from lagrange_envs.names import resolve
@@ -16,7 +17,7 @@ ID_HELP = "such as CartPendulum-v0, or MODULE:ID for a system of your own"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("id", metavar="ID", help=ID_HELP)
-    add("--controller", default="ilqr", help="a name (default ilqr), MODULE:FACTORY, or an SB3 model's .zip")
+    add("--controller", default="ilqr", help="a name (default ilqr), MODULE:FACTORY, an SB3 .zip or a policy's .npz")
     add("--episodes", type=int, help="default 100, or for a training run's model as many as in its report")
     add("--seed", type=int, help="of the first episode; by default fixed test episodes, apart from training's")
     pairs: dict[str, Any] = {"action": "append", "default": [], "metavar": "KEY=VALUE"}
@@ -94,6 +95,6 @@ def _check_outputs(report: Path | None, plot: Path | None) -> None:
 
 
 def _controller(text: str) -> Any:
-    if ":" not in text or text.lower().endswith(".zip"):
+    if ":" not in text or text.lower().endswith(FILES):
         return text
     return resolve("controller", text)

@@ -21,6 +21,7 @@ from lagrange_envs.evaluation.episodes import Played, make_env, play
 from lagrange_envs.evaluation.normalization import has_lost_statistics
 from lagrange_envs.evaluation.own_metrics import Metrics, check_metrics, own_metric
 from lagrange_envs.evaluation.report import Report, as_json_data, summarise
+from lagrange_envs.evaluation.runs import FILES
 from lagrange_envs.evaluation.saved_models import load_model, run_defaults
 from lagrange_envs.keywords import merged
 from lagrange_envs.specs import find_spec
@@ -56,9 +57,9 @@ def evaluate(
     By default they are 100 fixed test episodes, whose seeds lie above 2**40 and so apart from those of training.
 
     `controller` is a name for `make_controller`, a factory `env -> controller`, an SB3 model, or the path of one's
-    .zip. A name or a factory gets `controller_options` as keywords. `normalization` is a model's `VecNormalize`,
-    its saved file or False; by default the one that the model is attached to. `algorithm` names that of a .zip.
-    A training run's model.zip brings the run's statistics, options and number of episodes as defaults.
+    .zip or of a policy's .npz. A name or a factory gets `controller_options` as keywords. `normalization` is a
+    model's `VecNormalize`, its saved file or False; by default the one that the model is attached to. `algorithm`
+    names that of a .zip. A training run's model or policy brings the run's statistics, options and number of episodes as defaults.
 
     `metrics` adds `name: f(trajectory)` to each episode, and `gap` its cost above the best known, as a fraction.
 
@@ -66,13 +67,17 @@ def evaluate(
     factory's controller lacks `batched = True`. `jobs` is joblib's `n_jobs`, and changes no result but times.
     """
     spec = find_spec(id)
-    if isinstance(controller, os.PathLike) or (isinstance(controller, str) and controller.lower().endswith(".zip")):
-        if run := run_defaults(Path(controller), spec):
+    if isinstance(controller, os.PathLike) or (isinstance(controller, str) and controller.lower().endswith(FILES)):
+        path = Path(controller)
+        if run := run_defaults(path, spec):
             episodes = run.episodes if episodes is None else episodes
-            normalization = run.normalization if normalization is None else normalization
             options = merged(run.options, options)
-        controller = load_model(Path(controller), algorithm)
-    elif algorithm is not None:
+        if path.suffix.lower() == ".npz":
+            controller, controller_options = "policy", {**(controller_options or {}), "policy": path}
+        else:
+            normalization = run.normalization if run and normalization is None else normalization
+            controller, algorithm = load_model(path, algorithm), None
+    if algorithm is not None:
         raise ValueError("algorithm is for the .zip of an SB3 model only.")
     episodes = check_integer("episodes", EPISODES if episodes is None else episodes, 1, 10**7)
     seed = check_integer("seed", TEST_SEED if seed is None else seed, 0, 2**62)

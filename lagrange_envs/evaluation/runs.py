@@ -8,14 +8,17 @@ from typing import Any
 
 FORMAT = 2
 CONFIG, CHECKPOINTS, MODEL, NORMALIZER = "config.json", "checkpoints", "model.zip", "vecnormalize.pkl"
+POLICY, REPLAY_BUFFER = "policy.npz", "replay_buffer.pkl"
+FILES = (".zip", ".npz")
+"""How the names of a model and of a policy end."""
 
 
 def recipe_of_model(path: Path) -> dict[str, Any] | None:
-    """The recipe of the run whose model, or whose checkpoint's model, this is. None for any other file."""
+    """The recipe of the run whose model or policy, or whose checkpoint's, this is. None for any other file."""
     folder = path.resolve().parent
     if folder.parent.name == CHECKPOINTS:
         folder = folder.parents[1]
-    if path.resolve().name != MODEL or not (folder / CONFIG).is_file():
+    if path.resolve().name not in (MODEL, POLICY) or not (folder / CONFIG).is_file():
         return None
     if not (folder / CHECKPOINTS).is_dir() and b'"recipe"' not in (folder / CONFIG).read_bytes():
         return None  # another program's config.json

@@ -44,7 +44,7 @@ class FunctionalEnv:
         system = load_system(given.pop("system"))
         options, self._task, model, selection = blueprint_for(system, given, count, batched=True)
         _check_options(options)
-        self.options, self.nominal_model, equations = options, model, system.equations
+        self.system, self.options, self.nominal_model, equations = system, options, model, system.equations
         self._slices, self.observation_names = selection.slices(), selection.labels.get(None, selection.labels)
         self.action_names = spaces.action_names(equations, options)
         self.single_observation_space = spaces.observation_space(equations, selection, options, options.precision)

@@ -17,6 +17,7 @@ from jax.interpreters import ad, batching, mlir
 
 from lagrange_envs.compiler.backends import jax as emitter
 from lagrange_envs.compiler.backends.numba import xla
+from lagrange_envs.compiler.kernel import Kernel
 from lagrange_envs.errors import as_floats
 from lagrange_envs.interop.arrays import PRECISIONS, ArrayLibrary
 from lagrange_envs.interop.operation import Operation, Port, layout_of
@@ -53,17 +54,18 @@ def _at_once(*arrays: Any, **details: Any) -> Any:
 
 
 @functools.cache
-def _target() -> str:
-    """With a name of this process's own, as the calls hold addresses. So an exported program cannot jump to them."""
-    name = f"lagrange_envs_{np.random.default_rng().integers(2**63)}"
+def _target(kernel: Kernel) -> tuple[str, int]:
+    """Each kernel has its own name, so a stored program is refused by a process that has not made that kernel."""
+    name, key = f"lagrange_envs_{kernel.identity}", xla.enrol(kernel.identity, kernel.addresses())
     jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(xla.handler()), platform="cpu")
-    return name
+    return name, key
 
 
 def _by_kernel(*arrays: Any, operation: Operation, by_kernel: bool) -> Any:
     leading, shared = layout_of([array.shape for array in arrays])
-    attributes = xla.attributes(operation.kernel(shared, arrays[0].dtype.name).addresses(), math.prod(leading))
-    return jax.ffi.ffi_call(_target(), _results(*arrays, operation=operation, by_kernel=True))(*arrays, **attributes)
+    name, key = _target(operation.kernel(shared, arrays[0].dtype.name))
+    call = jax.ffi.ffi_call(name, _results(*arrays, operation=operation, by_kernel=True))
+    return call(*arrays, **xla.attributes(key, math.prod(leading)))
 
 
 def _by_operations(*arrays: Any, operation: Operation, by_kernel: bool) -> Any:

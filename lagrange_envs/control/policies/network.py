@@ -13,7 +13,6 @@ from gymnasium import Space, spaces
 from gymnasium.vector import VectorEnv
 from numpy.typing import NDArray
 
-from lagrange_envs.envs.base import Simulated
 from lagrange_envs.errors import check_choice
 from lagrange_envs.files import replacing
 
@@ -36,7 +35,7 @@ ACTIVATIONS: dict[str, Callable[[Floats32], Floats32]] = {
 """By the names of torch's modules, with their default settings."""
 
 
-def interface_of(env: Simulated) -> dict[str, Any]:
+def interface_of(env: Any) -> dict[str, Any]:
     """What gives an env's observations and actions their meaning, in the form that JSON gives it back."""
     options = env.options
     described = {

@@ -62,3 +62,13 @@ def invoke(typing_context: Any, function: Any, frame: Any, start: Any, stop: Any
         return builder.call(builder.inttoptr(arguments[0], ir.FunctionType(I64, [I64] * 3).as_pointer()), arguments[1:])
 
     return types.int64(*[types.int64] * 4), generate
+
+
+@intrinsic(prefer_literal=True)
+def symbol(typing_context: Any, name: Any) -> Any:
+    """The address that llvmlite's `add_symbol` gave a constant name in this process. Its users can be cached."""
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> ir.Value:
+        return builder.ptrtoint(ir.GlobalVariable(builder.module, I64, name.literal_value), I64)
+
+    return types.int64(name), generate

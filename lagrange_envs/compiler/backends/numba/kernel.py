@@ -41,6 +41,7 @@ class Kernel:
         if len(self._arguments) > driver.MOST_ARGUMENTS:
             raise ValueError(f"A kernel takes {driver.MOST_ARGUMENTS} arguments at most.")
         self._guard = _address("guard", guards[0]) if guards else 0
+        self.identity = unique_name(name, f"{program.digest}{usual}")
         self.function = self.general = _address(name, program)
         if usual:
             self.function = _address(f"usual_{name}", program, usual)

@@ -2,15 +2,19 @@
 
 import ctypes
 import functools
+import hashlib
+import itertools
+import threading
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from llvmlite import binding
 from numba.core.types import CompileResultWAP
 
 from lagrange_envs.compiler.backends.numba.cache import compile_cached, unique_name
 from lagrange_envs.compiler.backends.numba.driver import COUNT, FRAME_HEADER, FRAME_WORDS, GENERAL, LENGTH, offsets
-from lagrange_envs.compiler.backends.numba.intrinsics import invoke, load, stack, store
+from lagrange_envs.compiler.backends.numba.intrinsics import invoke, load, stack, store, symbol
 
 # Every field that is used starts a word of 8 bytes, so each structure is listed by its words.
 CALL = offsets(
@@ -30,11 +34,26 @@ EXTENSION_TYPE, EXTENSION_METADATA, METADATA_VERSION, METADATA_TRAITS = 8, 24, 2
 ASKS_FOR_METADATA = 1
 VERSION = 1 << 32
 """0.1, as two int32."""
+ROWS, ROW_BYTES, KERNELS = 2**14, 24, "lagrange_envs_xla_kernels"
+_kernels, _enrolling = np.zeros((ROWS, 3), np.int64), threading.Lock()
+"""A hash table of each one's key and its two addresses."""
 
 
-def attributes(addresses: tuple[int, int], count: int) -> dict[str, Any]:
+def enrol(identity: str, addresses: tuple[int, int]) -> int:
+    """The key by which the handler finds a kernel. It is the same in every process, so XLA's programs can be cached."""
+    key = int.from_bytes(hashlib.sha256(identity.encode()).digest()[:7]) + 1
+    with _enrolling:
+        for row in itertools.chain(_kernels[key % ROWS :], _kernels[: key % ROWS]):
+            if row[0] in (0, key):
+                row[1:] = addresses
+                row[0] = key
+                return key
+    raise RuntimeError(f"One process can hand XLA {ROWS:,} kernels at most.")
+
+
+def attributes(key: int, count: int) -> dict[str, Any]:
     """Of a call on `count` envs. XLA sorts them by name."""
-    return {"count": np.int64(count), "function": np.int64(addresses[0]), "general": np.int64(addresses[1])}
+    return {"count": np.int64(count), "key": np.int64(key)}
 
 
 def _handle(call: int) -> int:
@@ -47,9 +66,14 @@ def _handle(call: int) -> int:
 
     frame, scalars, inputs = stack(FRAME_WORDS), load(call + CALL.attributes_list), load(call + CALL.inputs_count)
     count = load(load(load(scalars) + SCALAR_VALUE))
+    key, table = load(load(load(scalars + 8) + SCALAR_VALUE)), symbol(KERNELS)
+    row = key % ROWS
+    while load(table + ROW_BYTES * row) != key:
+        row = (row + 1) % ROWS
+    kernel = table + ROW_BYTES * row
     store(frame + 8 * COUNT, count)
     store(frame + 8 * LENGTH, 0)
-    store(frame + 8 * GENERAL, load(load(load(scalars + 16) + SCALAR_VALUE)))
+    store(frame + 8 * GENERAL, load(kernel + 16))
     for index in range(inputs + load(call + CALL.outputs_count)):
         if index < inputs:
             buffer = load(load(call + CALL.inputs_list) + 8 * index)
@@ -57,12 +81,13 @@ def _handle(call: int) -> int:
             buffer = load(load(call + CALL.outputs_list) + 8 * (index - inputs))
         store(frame + 8 * FRAME_HEADER + 16 * index, load(buffer + BUFFER_DATA))
         store(frame + 8 * FRAME_HEADER + 16 * index + 8, 0)
-    invoke(load(load(load(scalars + 8) + SCALAR_VALUE)), frame, 0, count)
+    invoke(load(kernel + 8), frame, 0, count)
     return 0
 
 
 @functools.cache
 def _compiled() -> Any:
+    binding.add_symbol(KERNELS, _kernels.ctypes.data)
     signature = numba.int64(numba.int64)
     return CompileResultWAP(compile_cached(_handle, signature, unique_name("xla", "")).get_compile_result(signature))
 

@@ -15,23 +15,25 @@ from lagrange_envs.errors import LARGEST, as_floats, check_choice, check_finite
 
 SHIPPED = Path(__file__).with_name("policies")
 VARIANTS = {"nominal": "", "randomized": "-randomized"}
-"""Each kind of shipped policy, and what its file names end in."""
+"""Each kind of shipped PPO policy, and what its file names end in."""
 
 
 class Policy:
-    """Gives the deterministic actions of a stable-baselines3 model, for one env or a batch.
+    """Gives a trained network's deterministic actions, for one env or a batch.
 
-    `policy` is "nominal" or "randomized", the shipped PPO policy for a default task trained without or with
-    `randomize`, or the path of a file from `lagrange_envs.sb3.export_policy`. The env may differ from the
-    one trained on in its parameters, rewards and disturbances, but not in what observations and actions mean.
+    By default it is the best that ships for the env's task and scenario. `policy` may be the path of a training run's
+    policy.npz, or of a file from `lagrange_envs.sb3.export_policy`. The env may differ from the one trained on in its
+    parameters, rewards and disturbances, but not in what observations and actions mean.
     """
 
     batched = True
 
-    def __init__(self, env: Any, policy: str | PathLike[str] = "nominal") -> None:
+    def __init__(self, env: Any, policy: str | PathLike[str] | None = None) -> None:
         bare = unwrapped_env(env)
         interface = interface_of(bare)
-        self._network = Network.load(_find(policy, interface))
+        is_word = isinstance(policy, str) and policy.isidentifier()
+        is_path = isinstance(policy, str | PathLike) and not is_word
+        self._network = Network.load(policy if is_path else self._shipped(policy, bare))  # type: ignore[arg-type]
         for name, value in interface.items():
             if (trained := self._network.interface.get(name)) != value:
                 raise ValueError(f"The policy was trained with {name} {trained!r}, but this env has {value!r}.")
@@ -48,19 +50,35 @@ class Policy:
         actions, space = self._network(_flat(observation, self._names)), self._action_space
         return actions.clip(space.low, space.high) if isinstance(space, spaces.Box) else actions
 
+    def _shipped(self, choice: Any, env: Any) -> Path:
+        if choice is not None:
+            raise ValueError(f"policy must be the path of an .npz file, or None for the shipped one; not {choice!r}.")
+        plain = SHIPPED / "best" / f"{env.system.name}-{env.options.task}.npz"
+        for path in (plain.with_stem(f"{plain.stem}-{env.options.scenario}"), plain):
+            if path.is_file():
+                return path
+        raise _none_ships(env, "the tasks of the built-in systems")
 
-def _find(policy: Any, interface: Mapping[str, Any]) -> str | PathLike[str]:
-    is_word = isinstance(policy, str) and policy.isidentifier()
-    if isinstance(policy, str | PathLike) and not is_word:
-        return policy
-    ending = VARIANTS[check_choice("shipped policy", policy, VARIANTS)]
-    path = SHIPPED / f"{interface['system']}-{interface['task']}{ending}.npz"
-    if not path.exists():
-        raise ValueError(
-            f"No policy ships for {interface['task']!r} on {interface['system']}, only for the default task of "
-            "each built-in system. Train one, and pass its exported file as policy=PATH."
-        )
-    return path
+
+class PPO(Policy):
+    """The shipped policies of stable-baselines3: "nominal" or "randomized", trained without or with `randomize`."""
+
+    def __init__(self, env: Any, policy: str | PathLike[str] = "nominal") -> None:
+        super().__init__(env, policy)
+
+    def _shipped(self, choice: Any, env: Any) -> Path:
+        ending = VARIANTS[check_choice("shipped policy", choice, VARIANTS)]
+        path = SHIPPED / f"{env.system.name}-{env.options.task}{ending}.npz"
+        if not path.is_file():
+            raise _none_ships(env, "the default tasks of the cart, the arm and Excavator-v0")
+        return path
+
+
+def _none_ships(env: Any, served: str) -> ValueError:
+    return ValueError(
+        f"No policy ships for {env.options.task!r} on {env.system.name}, only for {served}. "
+        "Train one, and pass its exported file as policy=PATH."
+    )
 
 
 def _flat(observation: Any, names: Any, what: str = "The observation") -> NDArray[np.float64]:
