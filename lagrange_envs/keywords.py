@@ -5,6 +5,8 @@ import tomllib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+RIVALS = ({"log_uniform", "normal", "choice"}, {"rate", "at"})
+
 
 def parse_keywords(assignments: Iterable[str]) -> dict[str, Any]:
     """From `KEY=VALUE` strings with TOML values. Dotted keys nest, and a word or a path needs no quotes."""
@@ -24,8 +26,12 @@ def parse_keywords(assignments: Iterable[str]) -> dict[str, Any]:
 
 
 def merged(table: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """A table among `changes` changes only the keys that it names, and an empty one clears them all."""
-    result = dict(table)
+    """A table among `changes` changes only the keys that it names, and an empty one clears them all.
+
+    A key also takes the place of any that it cannot stand beside, such as another kind of draw.
+    """
+    displaced = [name for rivals in RIVALS if rivals & changes.keys() for name in rivals - changes.keys()]
+    result = {name: value for name, value in table.items() if name not in displaced}
     for name, value in changes.items():
         if isinstance(value, Mapping) and value and isinstance(table.get(name), Mapping):
             value = merged(table[name], value)

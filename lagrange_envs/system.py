@@ -26,6 +26,8 @@ class System:
             raise ValueError("A system needs at least one task.")
         for name, task in self.tasks.items():
             _check_task(name, task)
+        if shared := self.scenarios.keys() & self.tasks.keys():
+            raise ValueError(f"{shared.pop()!r} names both a task and a scenario: rename one.")
 
     def task_name(self, choice: Any) -> str:
         """From the `task` option: a name among `tasks`, a subclass of Task, or "module:Class"."""

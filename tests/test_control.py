@@ -162,7 +162,7 @@ def test_a_subclass_is_given_the_state_at_which_its_action_will_act():
 
 
 def test_controllers_for():
-    assert controllers_for(gym.make(CART)) == ["lqr", "energy", "ilqr", "mppi", "ppo"]
+    assert controllers_for(gym.make(CART)) == ["lqr", "energy", "ilqr", "mppi", "ppo", "policy"]
     assert controllers_for(gym.make_vec(ARM, 2, observation="state")) == ["pid", "computed_torque", "ilqr", "mppi"]
     assert controllers_for(gym.make_vec(DOUBLE, 2)) == ["lqr", "ilqr", "mppi"]
     assert controllers_for(gym.make(CART, action="discrete")) == []

@@ -13,6 +13,7 @@ from lagrange_envs import evaluate
 from lagrange_envs.control import Controller, make_controller
 
 WIND = {"force": 0.1, "duration": 1e3, "at": [0], "direction": 0}
+UNAWARE = {"adaptation": math.inf}
 PAYLOAD = {"randomize": {"payload_mass": 0.5, "link2_mass": 1.3}, "start": {"slide_position": 0.2}}
 ARM_NOISE = {"base_angle": 0.002, "wrist_angle": 0.002, "slide_position": 0.002, "base_velocity": 0.02}
 
@@ -31,7 +32,7 @@ def played(envs, controller, steps, **reset):
 @pytest.mark.parametrize("name", ["lqr", "energy", "ilqr", "mppi"])
 def test_the_cart_parks_at_zero_with_its_pole_leaning_into_a_wind(name, noise):
     envs = gym.make_vec(CART, 2, task="swingup", start={"pole_angle": 0}, duration=30, push=WIND, sensor_noise=noise)
-    x, angle = played(envs, make_controller(name, envs), 750)[-150:, :, :2].mean(axis=0).T
+    x, angle = played(envs, make_controller(name, envs), 1100)[-150:, :, :2].mean(axis=0).T
     assert_allclose(angle, math.atan(0.1 / 0.981), atol=1e-3)
     assert np.abs(x).max() < (0.01 if noise else 1e-3)
     unaware = played(envs, make_controller(name, envs, adaptation=math.inf), 750)
@@ -84,3 +85,9 @@ def test_a_preview_follows_a_winding_reference_more_closely():
         for flag in (False, True)
     )
     assert seeing.high < 0.003 < blind.low / 3
+
+
+def test_short_pushes_are_not_taken_for_a_load():
+    options = {"task": "balance", "push": {"force": 0.5, "duration": 0.1, "rate": 1}}
+    usual, unaware = (evaluate(CART, "lqr", 500, controller_options=each, **options) for each in ({}, UNAWARE))
+    assert usual.compare(unaware).summary["solved"].value > -0.04

@@ -171,7 +171,7 @@ def test_a_model_sees_the_observations_of_the_ids_wrappers(variant):
 )
 def test_an_id_whose_episodes_cannot_be_measured_is_refused(changes, message, variant):
     with pytest.raises(ValueError, match=message):
-        lagrange_envs.evaluate(variant(**changes), shove, 1, duration=0.2)
+        lagrange_envs.evaluate(variant(**changes), shove, 1, duration=0.2, extra_info=["is_success"])
 
 
 def test_the_demo_plays_an_id_as_gym_make_gives_it(variant, tmp_path):

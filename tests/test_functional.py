@@ -211,3 +211,27 @@ def test_bad_steps(using):
             env.step(state, [[0], [np.nan]])
     else:
         assert np.isnan(env.step(state, [[0], [np.nan]])[2]).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("using", ["jax", "torch"])
+def test_staggered_envs_end_one_after_another(using):
+    env = make_functional(CART, 4, using, duration=0.08, extra_info=["margin"])
+    state, ends = env.staggered(env.reset(0)[0]), []
+    for _ in range(4):
+        margin = 1 - np.abs(np.asarray(state.motion[:, 0])) / 2.4
+        state, _, _, _, truncated, info = env.step(state, np.zeros((4, 1)))
+        ends.append(np.flatnonzero(np.asarray(truncated)).tolist())
+        assert_allclose(info["margin"], margin, atol=2e-3)
+    assert ends == [[3], [2], [1], [0]]
+
+
+def test_a_staggered_env_still_gets_its_later_pushes():
+    push = {"force": 1, "duration": 0.02, "at": [0.02, 0.36], "direction": 0}
+    ends = []
+    for times in ([0.02, 0.36], [0.02]):
+        env = make_functional(CART, 4, "torch", duration=0.4, push=push | {"at": times})
+        state = env.staggered(env.reset(0)[0])
+        for _ in range(4):
+            state, *_ = env.step(state, np.zeros((4, 1)))
+        ends.append(state.motion[:, 3])
+    assert (ends[0] != ends[1]).tolist() == [False, False, False, True]

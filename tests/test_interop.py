@@ -267,3 +267,18 @@ lagrange_envs.make_functional, lagrange_envs.make_model({CART!r}).using("casadi"
 print(sorted({{"torch", "jax", "sympy", "casadi"}} & set(sys.modules)))
 """
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "['casadi']\n"
+
+
+def test_jaxs_disk_cache_serves_another_process(tmp_path):
+    program = f"""
+import jax, lagrange_envs, numpy as np
+jax.config.update("jax_compilation_cache_dir", {str(tmp_path)!r})
+jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+step = jax.jit(lagrange_envs.make_model({CART!r}).using("jax").step)
+print(step(np.float32([0, 1, 0, 0]), np.float32([2])))
+"""
+    runs = []
+    for _ in range(2):
+        output = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
+        runs.append((output, sorted(path.name for path in tmp_path.iterdir())))
+    assert runs[0] == runs[1] and runs[0][1]

@@ -69,7 +69,7 @@ def test_the_wheels_command_writes_a_row_for_each_entrant_and_a_column_for_each_
         "|idle|0",
     ]
     assert rows[4:7] == ["|tasks|CartPendulum-v0balance|", "|energy|100(1.00)|", "|ilqr|100(1.00)|"]
-    assert Report.load(tmp_path / "new/board/cart-short_rail/idle.json").options == {"scenario": "short_rail"}
+    assert Report.load(tmp_path / "new/board/reports/cart-short_rail/idle.json").options == {"scenario": "short_rail"}
     with pytest.raises(SystemExit, match="holds other files"):
         cli.main([*words, str(tmp_path / "new")])
     with pytest.raises(SystemExit, match="Did you mean 'short_rail'"):

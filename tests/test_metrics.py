@@ -8,6 +8,7 @@ from test_realism import REFERENCE
 
 from lagrange_envs import cli, evaluate, make_model
 from lagrange_envs.evaluation import Report, intervals
+from lagrange_envs.keywords import merged
 
 
 def steady(*action):
@@ -100,3 +101,9 @@ def test_the_paired_and_the_large_samples_intervals_cover_the_truth(rng):
     assert 0.93 < np.mean([low < 0.06 < high for _, low, high in rates]) < 1
     assert 0.92 < np.mean([low < 2 < high for _, low, high in means]) < 0.98
     assert intervals.rate_difference([0] * 20).high > 0.1
+
+
+def test_a_new_kind_of_draw_or_of_push_replaces_a_runs():
+    run = {"randomize": {"gravity": {"normal": [9, 1]}, "pole_mass": [1, 2]}, "push": {"force": 1, "rate": 2}}
+    found = merged(run, {"randomize": {"gravity": {"choice": [3]}}, "push": {"at": [1]}})
+    assert found == {"randomize": {"gravity": {"choice": [3]}, "pole_mass": [1, 2]}, "push": {"force": 1, "at": [1]}}

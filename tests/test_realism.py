@@ -259,6 +259,7 @@ PUSH = {"force": 1, "duration": 1}
         ({"start": {"base": 1}}, "base_angle"),
         ({"start": {"slide_position": (0.1, 0.6)}}, "outside its stops"),
         ({"start": {"base_angle": (1, 0)}}, "1 is above 0"),
+        ({"start": {"base_velocity": {"normal": (0, 9e11)}}}, "The range of"),
         ({"action_delay": (3, 2)}, "high end"),
         ({"action_delay": (0, 101)}, "from 0 to 100"),
         ({"action_delay": (0.5, 2)}, "whole number"),

@@ -18,10 +18,11 @@ from lagrange_envs.episode.options import MAX_ENVS
 from lagrange_envs.evaluation import Report
 from lagrange_envs.evaluation.runner import TEST_SEED
 from training.__main__ import main
-from training.agent import SEED_SPACING, VALIDATION_SEED, load_model, new_model, training_envs, tune_torch
+from training.agent import SEED_SPACING, VALIDATION_SEED
 from training.folder import RunFolder, Score
 from training.recipe import MOST_STEPS, RECIPES, load_recipe, parse_recipe, recipe_names
 from training.run import Run
+from training.sb3_agent import load_model, new_model, training_envs, tune_torch
 
 TINY = {
     "n_envs": 4,
@@ -64,7 +65,7 @@ def interrupt_at(monkeypatch, steps):
     on_step = Run._on_step
 
     def interrupted(run):
-        if run.model.num_timesteps >= steps:
+        if run.agent.steps >= steps:
             monkeypatch.setattr(Run, "_on_step", on_step)
             raise KeyboardInterrupt
         return on_step(run)
@@ -102,7 +103,7 @@ def test_short_run_beats_a_random_policy_and_leaves_its_results(tmp_path, capsys
 
 
 @pytest.mark.filterwarnings("ignore:The last trajectory in the replay buffer")
-@pytest.mark.parametrize("name", [name for name in recipe_names() if not name.startswith("ppo")])
+@pytest.mark.parametrize("name", [name for name in recipe_names() if name.startswith(("sac", "dqn"))])
 def test_off_policy_run_resumes_with_its_replay_buffer(name, tmp_path, monkeypatch):
     small = {"learning_starts": 60, "batch_size": 8, "buffer_size": 1000, "gradient_steps": 1}
     run = Run.start(load_recipe(name, TINY | small | {"n_timesteps": 128}), tmp_path / "run")
@@ -110,7 +111,7 @@ def test_off_policy_run_resumes_with_its_replay_buffer(name, tmp_path, monkeypat
     with pytest.raises(KeyboardInterrupt):
         run.train()
     resumed = Run.resume(tmp_path / "run")
-    assert resumed.model.replay_buffer.size() * 4 == resumed.model.num_timesteps == 64
+    assert resumed.agent.model.replay_buffer.size() * 4 == resumed.agent.model.num_timesteps == 64
     resumed.train()
     assert [score.steps for score in resumed.folder.history()] == [0, 64, 128]
     assert len(list(tmp_path.rglob("replay_buffer.pkl"))) == 1
@@ -133,11 +134,13 @@ def test_resumed_run_carries_on_from_its_checkpoint(tmp_path, monkeypatch):
     (abandoned := tmp_path / "run/checkpoints/.unfinished-x/192").mkdir(parents=True)  # as a kill during a save leaves
     resumed = Run.resume(tmp_path / "run")
     assert (resumed.recipe, resumed.history) == (recipe, run.history)
-    torch.testing.assert_close(resumed.model.policy.state_dict(), run.model.policy.state_dict(), rtol=0, atol=0)
-    assert resumed.model.env.obs_rms.count == pytest.approx(4 + 128, abs=0.01)
+    torch.testing.assert_close(
+        resumed.agent.model.policy.state_dict(), run.agent.model.policy.state_dict(), rtol=0, atol=0
+    )
+    assert resumed.agent.model.env.obs_rms.count == pytest.approx(4 + 128, abs=0.01)
     resumed.train()
     assert [score.steps for score in resumed.folder.history()] == [0, 64, 128, 192, 256]
-    assert resumed.model.policy.optimizer.param_groups[0]["lr"] == 0 and not abandoned.parent.exists()
+    assert resumed.agent.model.policy.optimizer.param_groups[0]["lr"] == 0 and not abandoned.parent.exists()
 
 
 def test_runs_repeat_and_share_no_episodes(tmp_path):
@@ -145,7 +148,7 @@ def test_runs_repeat_and_share_no_episodes(tmp_path):
         Run.start(load_recipe("ppo-swingup", TINY_PPO | {"seed": seed}), tmp_path / name)
         for name, seed in {"first": 0, "again": 0, "other": 1}.items()
     ]
-    starts = [run.model.env.unwrapped.reset() for run in runs]
+    starts = [run.agent.model.env.unwrapped.reset() for run in runs]
     tested = gym.make_vec(CART, 200).reset(seed=TEST_SEED)[0]
     np.testing.assert_array_equal(starts[0], starts[1])
     assert len(np.unique(np.vstack([*starts[1:], tested]), axis=0)) == 208
@@ -172,7 +175,7 @@ def test_a_runs_model_brings_its_statistics_and_options(tiny, tmp_path):
 
 
 def test_a_failed_export_leaves_the_report(tiny, tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("training.results.export_policy", lambda model, path: 1 / 0)
+    monkeypatch.setattr("training.sb3_agent.export_policy", lambda model, path: 1 / 0)
     assert main([tiny, "--out=run"]) == 0
     assert "The run has no policy.npz: division by zero" in capsys.readouterr().err
     assert len(Report.load("run/report.json").episodes) == 3 and (tmp_path / "run/animation.gif").exists()
@@ -240,11 +243,11 @@ def test_curriculum_widens_from_the_nominal_value(tmp_path, monkeypatch):
     changes = TINY_PPO | {"n_timesteps": 512, "curriculum_steps": 400}
     run = Run.start(load_recipe("ppo-swingup-randomized", changes), tmp_path / "run")
     ranges, masses, on_step = {}, {}, Run._on_step
-    batch = run.model.env.unwrapped.batch
+    batch = run.agent.model.env.unwrapped.batch
 
     def watched(run):
         result = on_step(run)
-        if steps := run.model.num_timesteps:
+        if steps := run.agent.model.num_timesteps:
             ranges[steps], masses[steps] = batch.options.randomize["cart_mass"], batch.model.params["cart_mass"]
         return result
 
@@ -318,6 +321,14 @@ def test_damaged_run_is_refused(damage, message, tmp_path):
         ("ppo-swingup --set curriculum_steps=10", "there are none"),
         ("ppo-swingup --seed=-1", "seed must be"),
         ("dqn-balance --option action=normalized", "DQN refuses"),
+        ("shac-reach --set n_steps=8", "Unknown key 'n_steps'"),
+        ("shac-reach --set normalize=true", "not for shac"),
+        ("shac-reach --set horizon=1e9", "horizon must be a whole number"),
+        ("shac-reach --set net_arch=8", "net_arch must be"),
+        ("shac-reach --set gamma=nan", "gamma must be"),
+        ("shac-reach --set train_kwargs.task=track", "Unknown name in train_kwargs 'task'"),
+        ("shac-swingup --option action=discrete", "not discrete"),
+        ("shac-swingup --option reward=sparse --set objective=reward", "no gradient"),
         ("--resume runs/any --seed 1", "takes no other arguments"),
     ],
 )

@@ -1,13 +1,14 @@
 """Estimates a steady load on each joint, from how exactly seen motion departs from the model's."""
 
+import functools
 import math
 from typing import Any
 
 import numpy as np
 
 from lagrange_envs.compiler.arguments import Argument, Array
-from lagrange_envs.compiler.kernel import Kernel
-from lagrange_envs.control.connection import Connection
+from lagrange_envs.compiler.kernel import Call, Kernel
+from lagrange_envs.control.connection import Connection, Flags
 from lagrange_envs.errors import check_number
 from lagrange_envs.ops import Number, Vector, clip, dot, where
 from lagrange_envs.physics.equations import Equations, Params, cached_by_equations, driven_joints
@@ -18,6 +19,8 @@ from lagrange_envs.runtime.model_kernels import WIDTH, Names, formulas_in, input
 
 MOST = 2.0
 """In effort limits."""
+DOUBTED, TRUSTED = 0.6, 0.9
+"""A load's squared mean over its mean square, at which none of it counts as steady, and all."""
 ROUNDING = 2.0**-22
 """Of float32 observations, as a share of their size."""
 
@@ -47,6 +50,37 @@ class LoadObserver:
         model, old, self.load = self._connection.model, self.load, np.empty_like(self.load)
         call = model.bound(load_kernel(model.equations, model.unused))
         call(len(old), 0, gain=self._gain, state=before, effort=self.effort, load=old, seen=after, result=self.load)
+
+
+class SteadyPart:
+    """Of an estimated load, what has kept its size for a while.
+
+    To lean a free joint against a push that is over, or against an error of inertia, would upset the balance.
+    """
+
+    def __init__(self, shape: tuple[int, ...], share: float) -> None:
+        """`share` is a step's weight in the running means."""
+        self._share, (self._mean, self._square) = np.array(share), np.zeros((2, *shape))
+
+    def restart(self, restarted: Flags) -> None:
+        self._mean[restarted] = self._square[restarted] = 0.0
+
+    def of(self, load: Floats) -> Floats:
+        steady = np.empty_like(self._mean)
+        arrays = {"load": load, "mean": self._mean, "square": self._square, "steady": steady}
+        _steady_call()(load.size, 0, share=self._share, **{name: rows.reshape(-1) for name, rows in arrays.items()})
+        return steady
+
+
+@functools.cache
+def _steady_call() -> Call:
+    def steady_part(share: Number, load: Number, mean: Number, square: Number, steady: Any) -> dict[str, Any]:
+        mean, square = mean + share * (load - mean), square + share * (load * load - square)
+        trust = (mean * mean / (square + 1e-300) - DOUBTED) / (TRUSTED - DOUBTED)
+        return {"mean": mean, "square": square, "steady": mean * clip(trust, 0.0, 1.0)}
+
+    arguments = {"share": Array(per_env=False)} | dict.fromkeys(("load", "mean", "square", "steady"), Array())
+    return Kernel("steady_part", steady_part, arguments, WIDTH).bind({})
 
 
 @cached_by_equations

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from lagrange_envs.control.actuators import Actuators
 from lagrange_envs.control.connection import Connection, Flags
 from lagrange_envs.control.estimator import ExtendedKalmanFilter
-from lagrange_envs.control.loads import LoadObserver, check_adaptation
+from lagrange_envs.control.loads import LoadObserver, SteadyPart, check_adaptation
 from lagrange_envs.control.sensors import GoalSensor, Sensors
 from lagrange_envs.runtime.model import Floats
 
@@ -34,6 +34,9 @@ class Observer:
         self._connection, self._filtered = connection, filtered
         self._adaptation = check_adaptation(adaptation)
         self._loads = LoadObserver(connection, self._adaptation)
+        n, m = connection.model.sizes
+        share = -np.expm1(-connection.model.dt / (2 * self._adaptation))
+        self._steady = SteadyPart(self._loads.load.shape, share) if m < n else None
         self.sensors, self._actuators = Sensors(connection), Actuators(connection)
         self._goal = GoalSensor(connection, self.sensors)
         self._drawn = self.sensors.columns(list(connection.task.drawn_names), ["drawn"])
@@ -61,6 +64,8 @@ class Observer:
         if self.filter:
             state = np.where(self._uses_filter[:, None], self.filter.correct(rows, restarted), state)
             load = np.where(self._uses_filter[:, None], self.filter.load, load)
+        if self._steady:
+            load = self._steady.of(load)
         self._state, model = state, self._connection.model
         goal, velocity = self._goal.read(rows, restarted)
         for effort in self._actuators.pending:
@@ -79,6 +84,8 @@ class Observer:
         connection = self._connection
         connection.restart(restarted)
         self._actuators.restart(restarted)
+        if self._steady:
+            self._steady.restart(restarted)
         needed = not self._sees_rates or any(connection.env.options.sensor_noise.values())
         self._uses_filter[restarted] = needed if self._filtered is None else self._filtered
         if not self._uses_filter.any():

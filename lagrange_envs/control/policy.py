@@ -36,7 +36,9 @@ class Policy:
         self._network = Network.load(policy if is_path else self._shipped(policy, bare))  # type: ignore[arg-type]
         for name, value in interface.items():
             if (trained := self._network.interface.get(name)) != value:
-                raise ValueError(f"The policy was trained with {name} {trained!r}, but this env has {value!r}.")
+                raise ValueError(
+                    f"The policy was trained with {name} {trained!r:.300}, but this env has {value!r:.300}."
+                )
         self._names, self._action_space = bare.observation_names, single_spaces(bare)[1]
 
     def reset(self) -> None:
@@ -53,10 +55,11 @@ class Policy:
     def _shipped(self, choice: Any, env: Any) -> Path:
         if choice is not None:
             raise ValueError(f"policy must be the path of an .npz file, or None for the shipped one; not {choice!r}.")
-        plain = SHIPPED / "best" / f"{env.system.name}-{env.options.task}.npz"
-        for path in (plain.with_stem(f"{plain.stem}-{env.options.scenario}"), plain):
-            if path.is_file():
-                return path
+        stem, interface = f"{env.system.name}-{env.options.task}", interface_of(env)
+        # An env that spells out the realistic scenario's options has no name for them.
+        names = [f"{stem}-{env.options.scenario}", stem, f"{stem}-realistic"]
+        if paths := [path for name in names if (path := SHIPPED / "best" / f"{name}.npz").is_file()]:
+            return next((path for path in paths if Network.load(path).interface == interface), paths[0])
         raise _none_ships(env, "the tasks of the built-in systems")
 
 

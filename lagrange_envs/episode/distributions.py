@@ -41,6 +41,7 @@ def parse_draw(what: str, value: Any) -> Draw:
         numbers = _numbers(what, check_pair(what, given, KINDS[kind]))
         if numbers[1] < 0:
             raise ValueError(f"{what} must be (mean, deviation), but the deviation {numbers[1]:g} is negative.")
+        _numbers(f"The range of {what}", ends({kind: numbers}))
     return FrozenDict({kind: numbers})
 
 

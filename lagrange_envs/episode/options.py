@@ -230,7 +230,8 @@ def _names(what: str, value: Any) -> tuple[str, ...]:
 
 def _reward(value: Any) -> str | Callable[..., Any]:
     if isinstance(value, str) and ":" in value:
-        if not callable(function := resolve("reward function", value)):
+        function = resolve("reward function", value)
+        if not callable(function) or isinstance(function, type):
             raise ValueError(f"The reward {value!r} must name a function, not {function!r:.60}.")
         return function
     return value if callable(value) else check_choice("reward", value, REWARDS)

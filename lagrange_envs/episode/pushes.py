@@ -39,8 +39,13 @@ def pushed(setup: Setup, state: State) -> tuple[State, Vector]:
 
 def _advanced(setup: Setup, state: State) -> tuple[Pulses, Vector]:
     dt, random = setup.settings.dt, state.random(Stream.PUSHES)
-    is_due = (random.uniform() < state.conditions.push_chance) | (state.steps + 1 == state.push_step)
-    pulses = when(is_due, lambda: _begun(setup, state, random), Pulses.of(state))
+    # A staggered clock may start past some times. Those pulses come at once, so that the later ones are reached.
+    is_timed = (state.push_step > 0) & (state.steps + 1 >= state.push_step)
+    pulses = when(
+        is_timed | (random.uniform() < state.conditions.push_chance),
+        lambda: _begun(setup, state, random),
+        Pulses.of(state),
+    )
     later = where(pulses.push_left > dt * (1 + 1e-9), pulses.push_left - dt, 0.0)
     return pulses._replace(push_left=later), scaled(pulses.push_vector, minimum(pulses.push_left / dt, 1.0))
 

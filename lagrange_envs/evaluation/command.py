@@ -64,17 +64,19 @@ def run(arguments: argparse.Namespace) -> None:
 def add_compare_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("reports", metavar="REPORT", nargs=2, type=Path, help="a file from evaluate --json")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw a metric in each episode here")
-    parser.add_argument("--metric", default="cost", help="of the plot; default cost")
+    parser.add_argument("--metric", help="of the plot; default cost")
 
 
 def compare(arguments: argparse.Namespace) -> None:
     from lagrange_envs.evaluation import Report
 
+    if arguments.metric and not arguments.plot:
+        raise ValueError("--metric chooses what --plot draws, so it needs --plot.")
     _check_outputs(None, arguments.plot)
     first, second = map(Report.load, arguments.reports)
     comparison = first.compare(second)
     if arguments.plot:
-        comparison.plot(arguments.plot, arguments.metric)
+        comparison.plot(arguments.plot, arguments.metric or "cost")
     show(comparison)
 
 

@@ -27,7 +27,7 @@ class Comparison:
         self.summary = {}
         """For each metric of both: the mean of first − second, with its 95% interval."""
         for name in first.episodes[0]:
-            if name in second.episodes[0] and name not in NOT_METRICS:
+            if name in second.episodes[0] and name not in (*NOT_METRICS, "gap"):  # each has its own best known
                 differences = self.values(name) @ [1, -1]
                 self.summary[name] = (intervals.rate_difference if name in RATES else intervals.mean)(differences)
 

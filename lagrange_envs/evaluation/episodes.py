@@ -69,7 +69,7 @@ def play(spec: EnvSpec, options: Mapping[str, Any], build: Callable[[Any], Any],
         if recording:
             recording.add(reward)
         if spec.additional_wrappers:
-            _check_wrapped_step(spec, round(bare.time / bare.dt) - steps, truncated, info)
+            _check_wrapped_step(spec, bare, steps, truncated and not failed)
         if "is_success" in info or (count == 1 and failed):
             ended = (lengths == 0) & (failed | truncated)
             lengths[ended] = steps
@@ -122,11 +122,11 @@ def _rows(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _check_wrapped_step(spec: EnvSpec, skipped: int, truncated: bool, info: Mapping[str, Any]) -> None:
+def _check_wrapped_step(spec: EnvSpec, env: Any, steps: int, truncated: bool) -> None:
     """The metrics need every time step, and the verdict."""
-    if skipped:
+    if round(env.time / env.dt) != steps:
         raise ValueError(f"Cannot evaluate {spec.id}: a step of its wrappers ({wrapper_names(spec)}) is not one dt.")
-    if truncated and "is_success" not in info:
+    if truncated and steps < env.options.steps_in(env.options.duration):
         raise ValueError(
             f"Cannot evaluate {spec.id}: its wrappers ({wrapper_names(spec)}) cut an episode short of its verdict. "
             "Set duration instead."

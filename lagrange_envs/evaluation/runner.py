@@ -24,6 +24,7 @@ from lagrange_envs.evaluation.report import Report, as_json_data, summarise
 from lagrange_envs.evaluation.runs import FILES
 from lagrange_envs.evaluation.saved_models import load_model, run_defaults
 from lagrange_envs.keywords import merged
+from lagrange_envs.registry import find_system
 from lagrange_envs.specs import find_spec
 
 EPISODES, BATCH, PLANNERS_BATCH = 100, 4096, 32
@@ -59,7 +60,8 @@ def evaluate(
     `controller` is a name for `make_controller`, a factory `env -> controller`, an SB3 model, or the path of one's
     .zip or of a policy's .npz. A name or a factory gets `controller_options` as keywords. `normalization` is a
     model's `VecNormalize`, its saved file or False; by default the one that the model is attached to. `algorithm`
-    names that of a .zip. A training run's model or policy brings the run's statistics, options and number of episodes as defaults.
+    names that of a .zip. A training run's model or policy brings the run's statistics, options and number of
+    episodes as defaults.
 
     `metrics` adds `name: f(trajectory)` to each episode, and `gap` its cost above the best known, as a fraction.
 
@@ -71,7 +73,8 @@ def evaluate(
         path = Path(controller)
         if run := run_defaults(path, spec):
             episodes = run.episodes if episodes is None else episodes
-            options = merged(run.options, options)
+            scenario = find_system(id).scenarios.get(str(options.get("scenario")), {})
+            options = merged({name: value for name, value in run.options.items() if name not in scenario}, options)
         if path.suffix.lower() == ".npz":
             controller, controller_options = "policy", {**(controller_options or {}), "policy": path}
         else:

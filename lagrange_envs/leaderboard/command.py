@@ -10,7 +10,8 @@ from lagrange_envs.files import check_writable, write_text
 from lagrange_envs.names import resolve
 from lagrange_envs.terminal import show
 
-PAGE, MARK = "leaderboard.md", "<!-- Written by lagrange-envs leaderboard, which replaces it. -->"
+PAGE, REPORTS = "leaderboard.md", "reports"
+MARK = "<!-- Written by lagrange-envs leaderboard, which replaces it and its reports. -->"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,8 +45,10 @@ def run(arguments: argparse.Namespace) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     parts = [MARK, "# Leaderboard", overview(results), "![Costs above the best known](gaps.png)", details(results)]
     write_text(folder / PAGE, "\n\n".join(parts) + "\n")
+    for earlier in folder.glob(f"{REPORTS}/*/*.json"):  # they would pass for part of this leaderboard
+        earlier.unlink()
     for title, standings in results.items():
-        (reports := folder / _file_name(title)).mkdir(exist_ok=True)
+        (reports := folder / REPORTS / _file_name(title)).mkdir(parents=True, exist_ok=True)
         for name, report in standings.reports.items():
             report.save(reports / f"{_file_name(name)}.json")
     saved(gap_figure(results), folder / "gaps.png")

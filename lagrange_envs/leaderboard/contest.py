@@ -1,6 +1,7 @@
 """Runs the entrants."""
 
 import dataclasses
+import os
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
@@ -56,7 +57,7 @@ def compete(
     optimised: int = 16,
     jobs: int | None = None,
 ) -> dict[str, Standings]:
-    """Each event's standings, for the `shipped` controllers and your own `entrants`: name → what `evaluate` takes.
+    """Each event's standings, for the `shipped` controllers and your own `entrants`: name → a factory or an SB3 model.
 
     `tasks` are as `find_events` takes them. An entrant that raises ValueError when built for an event sits it out.
     The first `optimised` of the `episodes` get a best known cost.
@@ -80,6 +81,8 @@ def compete(
 def _field(everyone: Mapping[str, Any], title: str, event: Event, announced: Collection[str]) -> dict[str, Any]:
     env, field = make_env(find_spec(event.id), event.options), {}
     for name, controller in everyone.items():
+        if isinstance(controller, str | os.PathLike) and controller not in CONTROLLERS:
+            raise ValueError(f"The entrant {name} must be a factory or a loaded SB3 model, not {controller!r}.")
         build = as_entrant(controller, None, None).build
         try:
             build(env)

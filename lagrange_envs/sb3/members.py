@@ -16,7 +16,7 @@ from lagrange_envs.runtime.model import Model
 
 def attribute(batch: LagrangeVectorEnv, name: str, envs: list[int]) -> list[Any]:
     value = getattr(batch, f"single_{name}" if name in ("observation_space", "action_space") else name)
-    if name in ("state", "effort", "goal", "time", "action_delay"):
+    if name in ("state", "effort", "goal", "time", "action_delay", "episode_id"):
         return _rows(value, envs)
     if name == "drawn":
         return [info_of_env(value, env) for env in envs]

@@ -135,6 +135,15 @@ class Assembly:
     def load(self, pointer: Value, element: str, lanes: int | None = None) -> Value:
         return self.compute(element, lanes, f"load {type_of(element, lanes)}, {pointer}, align 1")
 
+    def gather(self, start: Value, index: Value, element: str) -> Value:
+        """The real number at an index of an array, or at each of a vector of them."""
+        lanes = index.lanes
+        pointer = self.compute("ptr", lanes, f"getelementptr {element}, {start}, {index}")
+        if lanes is None:
+            return self.load(pointer, element)
+        rest = constant(1, "i32"), constant(1, "i1", lanes), constant(0, element, lanes)
+        return self.call(f"llvm.masked.gather.v{lanes}{SUFFIXES[element]}.v{lanes}p0", element, lanes, pointer, *rest)
+
     def store(self, pointer: Value, value: Value) -> None:
         self.do(f"store {value}, {pointer}, align 1")
 

@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from lagrange_envs.compiler.arguments import Array, Carried, Chosen, Lookup, Slot
-from lagrange_envs.compiler.backends.numba.assembly import ELEMENTS, SUFFIXES, Assembly, Value, constant
+from lagrange_envs.compiler.backends.numba.assembly import ELEMENTS, Assembly, Value, constant
 from lagrange_envs.compiler.backends.numba.driver import COUNT, FRAME_HEADER, GENERAL, LENGTH
 from lagrange_envs.compiler.program import Program, dtype_of
 from lagrange_envs.compiler.table import CACHE_LINE, Layout
 
 BLOCKS_AHEAD = 4
+REALS = (("float32",), ("float64",))
+MOST_SHUFFLED = 24
+"""Columns. LLVM would take minutes over the shuffles that transpose wider rows."""
 
 
 class Memory:
@@ -76,6 +79,8 @@ class Memory:
             return self._converted(code.vector(entries) if self.lanes else entries[0], element)
         if isinstance(argument, Layout):
             return self._converted(code.load(self._block_place(slot), stored, self.lanes), element)
+        if self.lanes and (argument.size or 1) > MOST_SHUFFLED and argument.dtypes in REALS:
+            return self._converted(self._gathered_column(slot, argument.size or 1, stored), element)
         rows, size = self._read_rows(slot.argument, argument, element), argument.size or 1
         if self.lanes is None:
             return code.lane(rows, slot.column)
@@ -88,12 +93,7 @@ class Memory:
         index = code.select(code.binary("fcmp ogt", index, 0), index, constant(0, element, lanes))
         place = code.binary("add", code.cast("fptosi", index, "i32"), 1)
         stored = ELEMENTS[dtype_of(self.arguments, Slot(lookup))]
-        pointer = code.compute("ptr", lanes, f"getelementptr {stored}, {self._addresses[lookup]}, {place}")
-        if lanes is None:
-            return self._converted(code.load(pointer, stored), element)
-        name = f"llvm.masked.gather.v{lanes}{SUFFIXES[stored]}.v{lanes}p0"
-        rest = constant(1, "i32"), constant(1, "i1", lanes), constant(0, stored, lanes)
-        return self._converted(code.call(name, stored, lanes, pointer, *rest), element)
+        return self._converted(code.gather(self._addresses[lookup], place, stored), element)
 
     def write(self, values: Mapping[Slot, Value]) -> None:
         """An array's columns must all come at once."""
@@ -149,6 +149,12 @@ class Memory:
     def _carried_place(self, slot: Slot) -> Value:
         return self.code.offset(self._carried[slot.argument], 8 * self.width * slot.column)
 
+    def _gathered_column(self, slot: Slot, size: int, stored: str) -> Value:
+        code = self.code
+        lanes = Value("i64", self.width, f"<{', '.join(f'i64 {lane}' for lane in range(self.width))}>")
+        rows = code.minimum(lanes, code.spread(code.binary("sub", self._served, 1), self.width))
+        return code.gather(self._place(slot, self._first), code.binary("mul", rows, size), stored)
+
     def _read_rows(self, name: str, argument: Array, element: str) -> Value:
         """The block's rows end to end, from whichever dtype the array has."""
         code, after, loaded = self.code, self.code.new_name(), []
@@ -182,6 +188,9 @@ class Memory:
         code, argument = self.code, self.arguments[name]
         assert isinstance(argument, Array) and len(columns) == (argument.size or 1)
         size = len(columns)
+        if size > MOST_SHUFFLED:
+            self._write_wide_rows(name, columns, np.dtype(argument.dtypes[0]).itemsize)
+            return
         while len(columns) > 1:
             pairs = zip(columns[::2], [*columns[1::2], columns[-1]], strict=False)
             columns = [code.shuffle(left, right, range(2 * (left.lanes or 1))) for left, right in pairs]
@@ -191,6 +200,16 @@ class Memory:
         code.store(code.select(self._is_partial, padded, rows), code.shuffle(columns[0], columns[0], order))
         with code.only_if(self._is_partial, likely=False):
             code.copy(rows, padded, code.binary("mul", self._served, row))
+
+    def _write_wide_rows(self, name: str, columns: list[Value], itemsize: int) -> None:
+        code, spilled = self.code, self.code.stack(len(columns) * self.width * itemsize)
+        for index, column in enumerate(columns):
+            code.store(code.offset(spilled, index * self.width, itemsize), column)
+        with code.counting(constant(0), self._served) as lane:
+            source, row = code.offset(spilled, lane, itemsize), self._place(Slot(name), self._env(lane))
+            with code.counting(constant(0), constant(len(columns))) as index:
+                entry = code.load(code.offset(source, index, self.width * itemsize), columns[0].element)
+                code.store(code.offset(row, index, itemsize), entry)
 
     def _write_by_lane(self, values: Mapping[Slot, Value]) -> None:
         code, spilled = self.code, {slot: self.code.stack(8 * self.width) for slot in values}
