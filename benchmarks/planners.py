@@ -7,12 +7,14 @@ import argparse
 import contextlib
 import tempfile
 import warnings
+from pathlib import Path
 from typing import Any, ClassVar
 
 import casadi
 import numpy as np
 from tabulate import tabulate
 
+from docs.sections import replace_section
 from lagrange_envs import evaluate
 from lagrange_envs.control import Situation
 from lagrange_envs.control.designs import Indices
@@ -125,12 +127,14 @@ def main() -> None:
         if (task, name) != ("swingup", "ilqr")
     ]
     headers = ("task", "planner", "episodes", "solved", "mean cost", "median (ms)", "99th percentile (ms)")
-    print(tabulate(map(row, pair + others), headers, "github", ("", "", "", ".0%", ".5g", ".2f", ".2f")))
+    table = tabulate(map(row, pair + others), headers, "github", ("", "", "", ".0%", ".5g", ".2f", ".2f"))
     (cost, median, p99), peer = (np.array(row(report)[-3:]) for report in pair)
-    print(
-        f"\niLQR against Fatrop: {peer[1] / median:.1f} times as fast at the median, {peer[2] / p99:.1f} at the "
+    table += (
+        f"\n\niLQR against Fatrop: {peer[1] / median:.1f} times as fast at the median, {peer[2] / p99:.1f} at the "
         f"99th percentile, at a closed-loop cost that differs by {cost / peer[0] - 1:+.2%}."
     )
+    replace_section(Path("docs/controllers.md"), "times", table)
+    print(table)
 
 
 if __name__ == "__main__":

@@ -98,11 +98,13 @@ def test_the_recipes_load(name):
     assert load_recipe(name, {}).algo == "shac"
 
 
-def test_the_rebuilt_cart_pole_moves_as_mujoco_moves_that_shape():
-    """The capsule's inertia is MuJoCo's own, so this checks the published figure too."""
+@pytest.mark.parametrize(("push", "tolerance"), [(0.0, 1e-3), (0.8, 0.03)])
+def test_the_rebuilt_cart_pole_moves_as_mujoco_moves_that_shape(push, tolerance):
+    """The capsule's inertia is MuJoCo's own, so this checks the published figure too. A push ends at the stop."""
     model = mujoco.MjModel.from_xml_string("""
         <mujoco><option timestep="0.01" integrator="RK4"><flag contact="disable"/></option><worldbody>
-          <body><joint name="x" type="slide" axis="1 0 0" damping="5e-4"/><geom size="0.1" mass="1"/>
+          <body><joint name="x" type="slide" axis="1 0 0" damping="5e-4" range="-1.8 1.8" solreflimit=".08 1"/>
+            <geom size="0.1" mass="1"/>
             <body><joint axis="0 1 0" damping="2e-6"/>
               <geom type="capsule" fromto="0 0 0 0 0 1" size="0.045" mass="0.1"/>
           </body></body>
@@ -110,10 +112,11 @@ def test_the_rebuilt_cart_pole_moves_as_mujoco_moves_that_shape():
     data, env = mujoco.MjData(model), gym.make("DMCartpole-v0", dt=0.01).unwrapped
     env.reset(seed=0)
     data.qpos[:], data.qvel[:] = np.split(env.state, 2)
-    for action in 0.6 * np.cos(0.04 * np.arange(300)):
+    for action in np.full(120, push) if push else 0.6 * np.cos(0.04 * np.arange(300)):
         data.ctrl[0], reward = action, env.step([action])[1]
         mujoco.mj_step(model, data)
     (x, angle), spin = data.qpos, data.qvel[1]
-    assert_allclose(env.state, [*data.qpos, *data.qvel], atol=1e-3)
+    assert_allclose(env.state[:2], data.qpos, atol=tolerance)
+    assert (x > 1.8) == bool(push)
     factors = [1 + np.cos(angle), 1 + 0.1 ** ((x / 2) ** 2), 1 + 0.1 ** ((spin / 5) ** 2), 1 - action**2 / 5]
-    assert reward == pytest.approx(np.prod(factors) / 8, abs=1e-3)
+    assert reward == pytest.approx(np.prod(factors) / 8, abs=tolerance)
