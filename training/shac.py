@@ -55,8 +55,9 @@ class Shac:
     """Its methods are pure. Over `updates` updates the learning rate falls to almost nothing."""
 
     def __init__(self, env: Any, settings: Settings, updates: int) -> None:
-        self.env, self.settings, space = env, settings, env.single_action_space
-        self.middle, self.reach = (space.high + space.low) / 2, (space.high - space.low) / 2
+        self.env, self.settings = env, settings
+        self.low, self.high = env.single_action_space.low, env.single_action_space.high
+        self.middle, self.reach = (self.high + self.low) / 2, (self.high - self.low) / 2
 
         def adam(steps: int) -> Any:
             rates = optax.linear_schedule(settings.learning_rate, LAST_RATE * settings.learning_rate, steps)
@@ -69,9 +70,10 @@ class Shac:
         actor = new_layers(random, [size, *self.settings.net_arch, len(self.middle)])
         critic = new_layers(random, [size, *self.settings.critic_arch, 1]) if self.settings.critic_arch else []
         shapes = jax.eval_shape(lambda: (self.actor_optimiser.init(actor), self.critic_optimiser.init(critic)))
-        moments = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)  # in NumPy, to compile nothing
+        # In NumPy, to compile nothing.
+        of_actor, of_critic = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
         mean = np.zeros(size, "float32")
-        return Learner(actor, critic, *moments, mean, mean + 1, weight=np.float32(1), updates=np.int32(0))
+        return Learner(actor, critic, of_actor, of_critic, mean, mean + 1, weight=np.float32(1), updates=np.int32(0))
 
     def new_episodes(self, seed: Any, stagger: bool = True) -> tuple[Any, Any]:
         state, observation = self.env.reset(seed)

@@ -64,7 +64,7 @@ class ShacAgent:
         for name in SB3_ONLY:
             if getattr(recipe, name) != getattr(Recipe, name):
                 raise ValueError(f"{name} is for the algorithms of stable-baselines3, not for shac.")
-        given = DEFAULTS | recipe.hyperparameters
+        given: dict[str, Any] = DEFAULTS | recipe.hyperparameters
         given["horizon"] = check_integer(
             "horizon", whole(given["horizon"]), CRITIC_BATCHES, MOST_WINDOW // recipe.n_envs
         )
@@ -135,9 +135,9 @@ class ShacAgent:
     def _policy(self) -> Network:
         """What `Shac.act` computes, on NumPy."""
         if self._network is None:
-            learner, shac, space = jax.device_get(self._learner), self._shac, self._env.single_action_space
+            learner, shac = jax.device_get(self._learner), self._shac
             arrays = {"mean": learner.mean, "deviation": np.sqrt(learner.variance + LEAST_VARIANCE)}
-            arrays |= {"clip": np.full_like(learner.mean, FLOAT32_MAX), "low": space.low, "high": space.high}
+            arrays |= {"clip": np.full_like(learner.mean, FLOAT32_MAX), "low": shac.low, "high": shac.high}
             for index, (weights, bias) in enumerate([*learner.actor, (np.diag(shac.reach), shac.middle)]):
                 arrays |= {f"weight_{2 * index}": weights, f"bias_{2 * index}": bias}
             layers = ["Linear", "SiLU"] * (len(learner.actor) - 1) + ["Linear", "Tanh", "Linear"]

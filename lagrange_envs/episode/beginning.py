@@ -31,7 +31,7 @@ def reset(setup: Setup, state: State, request: Request = Request()) -> tuple[Sta
     task, settings, key = setup.task, setup.settings, next_key(state.key)
     plant = when(settings.renews_plant, lambda: _drawn_plant(setup, key), state.plant)
     start = task.start(plant.params, Random.stream(key, Stream.EPISODE))
-    first = _with_draws(setup, len(plant.params), [*start.q, *start.qd], Random.stream(key, Stream.STARTS))
+    first = _with_draws(setup, len(task.equations.PARAMETERS), [*start.q, *start.qd], Random.stream(key, Stream.STARTS))
     q, qd = halves(when(request.has_state, lambda: request.state, first))
     q = Stops(task.equations, plant.params).clipped(q)
     state = state._replace(
@@ -61,7 +61,7 @@ def reset(setup: Setup, state: State, request: Request = Request()) -> tuple[Sta
 
 def _drawn_plant(setup: Setup, key: Number) -> Plant:
     equations, settings = setup.task.equations, setup.settings
-    p = equations.Params(*_with_draws(setup, 0, setup.nominal.params, Random.stream(key, Stream.PARAMS)))
+    p = equations.Params(*_with_draws(setup, 0, [*setup.nominal.params], Random.stream(key, Stream.PARAMS)))
     fixed = settings.fixed_substeps
     return Plant(p, when(fixed <= 0, lambda: needed_substeps(equations, p, settings.dt), fixed))
 

@@ -61,7 +61,7 @@ def segments(draw: Draw) -> NDArray[np.float64]:
     if kind == "normal":
         knots = numbers[0] + numbers[1] * _normal_knots()
     else:
-        knots = np.geomspace(numbers[0], numbers[1], SEGMENTS + 1).clip(*numbers)
+        knots = np.geomspace(numbers[0], numbers[1], SEGMENTS + 1).clip(numbers[0], numbers[1])
     return np.column_stack([knots[:-1], knots[1:]])
 
 

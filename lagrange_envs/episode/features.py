@@ -96,7 +96,7 @@ def select_features(task: Task, observation: Any, history: int, named: Collectio
     """`observation` and `history` are those of `Options`. `named` are the parameters that the env was made with."""
     choices = _choices(task, named)
     choices.setdefault("features", [pair for name in default_features(task) for pair in _chosen(choices, name)])
-    labels, components, columns = {}, [], []
+    labels, components, columns = {}, list[tuple[str, str]](), []
     for key, names in _groups(task, observation).items():
         group = [pair for name in names for pair in _chosen(choices, name)]
         is_goal = observation == "goal_dict" and key != "observation"

@@ -68,7 +68,7 @@ def records(setup: Setup, state: State, now: Moment, is_success: Boolean = False
 
 def margin(task: Task, now: Moment) -> Number:
     """The least share of any of the task's limits that is left: 1 if it has none."""
-    return reduce(minimum, (1 - abs(value) / bound for value, bound in task.limits(now)), 1.0)
+    return reduce(minimum, [1.0, *(1 - abs(value) / bound for value, bound in task.limits(now))])
 
 
 def judge(setup: Setup, state: State, now: Moment) -> Judgement:

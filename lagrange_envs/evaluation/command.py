@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--controller-option", **pairs, help="a keyword of the controller, likewise")
     add("--algorithm", help="of a .zip, such as SAC or RecurrentPPO; by default found from the file")
     add("--normalization", metavar="FILE", help="the VecNormalize statistics of a .zip, or none; default its run's")
-    add("--metric", **pairs | {"metavar": "NAME=MODULE:FUNCTION"}, help="one of your own, from a trajectory")
+    add("--metric", **pairs, help="a name, and the MODULE:FUNCTION that computes it from a trajectory")
     add("--gap", action="store_true", help="add each episode's cost above the best known")
     add("--jobs", type=int, help="worker processes; -1 for one on each core")
     add("--json", type=Path, metavar="FILE", help="write the report here")

@@ -82,7 +82,8 @@ class Tally:
 
     def metrics(self, lengths: NDArray[np.int64], terminated: NDArray[np.bool_]) -> dict[str, Floats]:
         """Those that `report.METRICS` describes, (envs,) each. NaN stands for one that an episode does not have."""
-        task, options, sums = self._simulation.task, self._simulation.options, Sums(**self._sums.read_all())
+        task, options = self._simulation.task, self._simulation.options
+        sums = Sums._make(map(self._sums.read, Sums._fields))
         dt, m = options.dt, effort_count(task.equations)
         steps_lost = np.where(terminated, options.steps_in(options.duration) - lengths, 0)
         recent = self._recent_errors.reshape(-1, len(lengths)).T.copy()  # so that it sums alike in any batch

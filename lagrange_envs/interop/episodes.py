@@ -75,8 +75,8 @@ def episode_operations(task: Task, form: Form) -> Operations:
     def operation(function: Any, inputs: list[Port], outputs: list[Port]) -> Operation:
         def without_empties(*arrays: Any) -> list[Any]:
             remaining = iter(arrays)
-            given = [next(remaining) if port.size else [] for port in inputs]
-            results = function(functions.setup(*given[: len(setup)]), *given[len(setup) :])
+            values: list[Any] = [next(remaining) if port.size else [] for port in inputs]
+            results = function(functions.setup(*values[: len(setup)]), *values[len(setup) :])
             return [each for each in results if each]
 
         taken, given = ([port for port in each if port.size] for each in (inputs, outputs))

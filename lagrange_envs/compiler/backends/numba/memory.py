@@ -207,9 +207,9 @@ class Memory:
             code.store(code.offset(spilled, index * self.width, itemsize), column)
         with code.counting(constant(0), self._served) as lane:
             source, row = code.offset(spilled, lane, itemsize), self._place(Slot(name), self._env(lane))
-            with code.counting(constant(0), constant(len(columns))) as index:
-                entry = code.load(code.offset(source, index, self.width * itemsize), columns[0].element)
-                code.store(code.offset(row, index, itemsize), entry)
+            with code.counting(constant(0), constant(len(columns))) as place:
+                entry = code.load(code.offset(source, place, self.width * itemsize), columns[0].element)
+                code.store(code.offset(row, place, itemsize), entry)
 
     def _write_by_lane(self, values: Mapping[Slot, Value]) -> None:
         code, spilled = self.code, {slot: self.code.stack(8 * self.width) for slot in values}
