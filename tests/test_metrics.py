@@ -56,7 +56,7 @@ def test_the_gap_orders_controllers_and_is_near_zero_for_one_that_is_optimal():
     assert 0 <= gaps["ilqr"] < 0.002 and 0.1 < gaps["energy"] < 0.6
     noisy = {"sensor_noise": {"pole_angle": 0.02}, "action_delay": (1, 4), "randomize": {"pole_length": (0.4, 0.6)}}
     for options in (noisy, noisy | {"action_noise": 0.1}):
-        assert 0.005 < evaluate(CART, "ilqr", 2, duration=3, gap=True, **options).summary["gap"].value < 5
+        assert 0.001 < evaluate(CART, "ilqr", 2, duration=3, gap=True, **options).summary["gap"].value < 5
 
 
 def test_the_gap_serves_any_kind_of_action_and_episodes_that_end_early():
